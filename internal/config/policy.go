@@ -1,0 +1,119 @@
+// Package config reads, checks and watches the policy file.
+package config
+
+import "time"
+
+// Policy is a valid policy file, with every default filled in.
+type Policy struct {
+	Daemon Daemon
+	Slurm  Slurm
+	PCS    PCS
+	Groups []Group // in the file's order
+	Pools  []Pool
+	Budget Budget
+}
+
+// Daemon is the [daemon] table.
+type Daemon struct {
+	Listen   string
+	StateDir string
+	Interval time.Duration
+}
+
+// Slurm is the [slurm] table.
+type Slurm struct {
+	BinDir  string        // empty for PATH
+	Timeout time.Duration // for each client call
+}
+
+// PCS is the [pcs] table.
+type PCS struct {
+	Cluster string
+	Region  string
+}
+
+// Provider names the service that holds a group.
+type Provider string
+
+// The providers.
+const (
+	ProviderPCS   Provider = "pcs"
+	ProviderSlurm Provider = "slurm"
+)
+
+// Mode says what scalerd may do to a group.
+type Mode string
+
+// The modes.
+const (
+	ModeOn       Mode = "on"
+	ModeGrowOnly Mode = "grow-only"
+	ModeObserve  Mode = "observe"
+	ModeOff      Mode = "off"
+)
+
+// Binding says when a job is tied to a node that must first boot.
+type Binding string
+
+// The bindings.
+const (
+	BindEarly Binding = "early"
+	BindLate  Binding = "late"
+)
+
+// Group is one [group.NAME] table.
+type Group struct {
+	Name     string
+	Provider Provider
+	Nodes    string // a hostlist; empty for <name>-<n>
+	Min, Max int
+	BaseMax  int
+	Mode     Mode
+	Share    float64
+
+	GrowAfter     time.Duration
+	GrowStep      Step
+	ShrinkStep    Step
+	IdleAfter     time.Duration // 0 leaves it to Slurm's SuspendTime
+	ShrinkAfter   time.Duration
+	RespectManual time.Duration
+
+	Warm      int
+	Schedules []Schedule
+	Learn     bool
+	Overhead  float64
+	Binding   Binding
+
+	Price               *float64 // per node-hour; nil asks the cloud
+	Backoff             time.Duration
+	MaxSpotPricePercent float64 // 0 is no limit
+	SpotStrategies      []string
+	Repair              bool
+	StuckAfter          time.Duration
+}
+
+// Step limits nodes per minute, as a count or as a percentage of a group's
+// max. The zero value is no limit.
+type Step struct {
+	Count   int
+	Percent float64
+}
+
+// Pool is one [pool.NAME] table.
+type Pool struct {
+	Name          string
+	Groups        []string // in order of preference
+	FallbackAfter time.Duration
+	SpotShare     float64 // percent
+	OnDemandBase  int
+}
+
+// Budget is the [budget] table. A zero is no cap.
+type Budget struct {
+	PerHour  float64
+	PerMonth float64
+	MaxVCPUs int
+}
+
+// Schedule is one [[group.NAME.schedule]] window.
+type Schedule struct{}

@@ -1,0 +1,155 @@
+// Package policy decides what to do. It does no I/O and reads no clock.
+package policy
+
+import (
+	"time"
+
+	"scalerd/internal/config"
+	"scalerd/internal/demand"
+	"scalerd/internal/fleet"
+)
+
+// Plan is the outcome of one decision. It names no user, account or job, so
+// that all of it can be shown to anyone.
+type Plan struct {
+	At       time.Time   `json:"at"`
+	Groups   []GroupPlan `json:"groups"`
+	Actions  []Action    `json:"actions"` // in the order in which to take them
+	Unhelped []Unhelped  `json:"unhelped"`
+	Notices  []Notice    `json:"notices"`
+	// Unreadable counts the jobs that were skipped because they made no sense.
+	Unreadable int `json:"unreadable_jobs"`
+}
+
+// GroupPlan is what a group has, what it should have, and what holds it back.
+type GroupPlan struct {
+	Name     string          `json:"name"`
+	Provider config.Provider `json:"provider"`
+	Mode     config.Mode     `json:"mode"`
+	Min      int             `json:"min"`
+	Max      int             `json:"max"`
+
+	// Each node is counted in one of these six.
+	Busy        int `json:"busy"`
+	Idle        int `json:"idle"`
+	Booting     int `json:"booting"`
+	Stopping    int `json:"stopping"`
+	Off         int `json:"off"`
+	Unavailable int `json:"unavailable"`
+
+	Fenced int `json:"fenced"`
+	Needed int `json:"needed"`
+
+	// Known is false while the cloud can't be read; Floor and Ceiling are then
+	// the last ones seen.
+	Known       bool `json:"known"`
+	Floor       int  `json:"floor"`
+	Ceiling     int  `json:"ceiling"`
+	WantFloor   int  `json:"want_floor"`
+	WantCeiling int  `json:"want_ceiling"`
+
+	// LimitedBy is the limit that binds, or empty. Holds has all of them.
+	LimitedBy Limit   `json:"limited_by"`
+	Holds     []Hold  `json:"holds,omitempty"`
+	Update    *Flight `json:"update,omitempty"`
+}
+
+// Limit names something that keeps a group from the nodes that it needs.
+type Limit string
+
+// The limits.
+const (
+	LimitMax          Limit = "max"
+	LimitGrowAfter    Limit = "grow_after"
+	LimitGrowStep     Limit = "grow_step"
+	LimitCluster      Limit = "cluster_limit"
+	LimitManual       Limit = "manual_change"
+	LimitMaintenance  Limit = "maintenance"
+	LimitMode         Limit = "mode"
+	LimitUpdate       Limit = "update_in_flight"
+	LimitUpdateFailed Limit = "update_failed"
+	LimitCloud        Limit = "cloud_unavailable"
+)
+
+// Hold is a limit at work, with its reason.
+type Hold struct {
+	Limit  Limit  `json:"limit"`
+	Reason string `json:"reason"`
+}
+
+// Kind is the kind of an action.
+type Kind string
+
+// The kinds of action.
+const (
+	Fence        Kind = "fence"   // make a fence, or add nodes to it
+	Unfence      Kind = "unfence" // take nodes out of a fence, or lift it
+	Renew        Kind = "renew"
+	PowerUp      Kind = "power_up"
+	PowerDown    Kind = "power_down"
+	RaiseCeiling Kind = "raise_ceiling"
+	LowerCeiling Kind = "lower_ceiling"
+	RaiseFloor   Kind = "raise_floor"
+	LowerFloor   Kind = "lower_floor"
+)
+
+// Action is one thing to do, with the reason for it.
+type Action struct {
+	Group  string `json:"group"`
+	Kind   Kind   `json:"kind"`
+	Reason string `json:"reason"`
+	// Nodes get the command. For a fence they are all that it holds afterwards,
+	// so none means that it is lifted.
+	Nodes  []string      `json:"nodes,omitempty"`
+	Lease  *Lease        `json:"fence,omitempty"`
+	Update *fleet.Update `json:"update,omitempty"`
+}
+
+// Lease is a fence's name and term.
+type Lease struct {
+	Name   string    `json:"name"`
+	Until  time.Time `json:"until"`
+	Exists bool      `json:"-"`
+}
+
+// Flight is an update that scalerd has begun and not seen end.
+type Flight struct {
+	fleet.Update
+	Reason string    `json:"reason"`
+	Began  time.Time `json:"began"`
+	// Sent is when the last try returned; zero while one is under way.
+	Sent     time.Time `json:"sent,omitzero"`
+	Accepted bool      `json:"accepted,omitempty"`
+	// Started is set once the cloud has shown the group updating.
+	Started bool `json:"started,omitempty"`
+}
+
+// Unhelped counts the pending jobs that buy nothing for one cause.
+type Unhelped struct {
+	Cause  demand.Cause `json:"cause"`
+	Jobs   int          `json:"jobs"`
+	Reason string       `json:"reason"`
+}
+
+// Notice is something that an administrator should know, with the fix.
+type Notice struct {
+	Group string `json:"group,omitempty"`
+	Topic Topic  `json:"topic"`
+	Text  string `json:"text"`
+}
+
+// Topic is the subject of a notice.
+type Topic string
+
+// The topics.
+const (
+	TopicRights        Topic = "no_rights"
+	TopicCloud         Topic = "cloud_unavailable"
+	TopicOutsideChange Topic = "outside_change"
+	TopicMaintenance   Topic = "maintenance"
+	TopicUpdateFailed  Topic = "update_failed"
+	TopicUpdateStuck   Topic = "update_stuck"
+	TopicClusterLimit  Topic = "cluster_limit"
+	TopicNoNodes       Topic = "no_nodes"
+	TopicSuspendTime   Topic = "suspend_time"
+)
