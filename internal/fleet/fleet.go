@@ -23,6 +23,9 @@ type Fleet struct {
 	// Unnamed is how much of it groups that weren't asked for have taken.
 	NodeLimit int
 	Unnamed   int
+	// Uncounted is set while such a group has never been read, so that Unnamed
+	// is too low and the service may refuse a raise that seems to fit.
+	Uncounted error
 	// Busy says why no update can start now, such as a change to the cluster or
 	// to a group that wasn't asked for. It is empty if one can.
 	Busy string
@@ -77,6 +80,7 @@ const (
 	NotFound  Fault = "not-found"
 	Denied    Fault = "denied"
 	Invalid   Fault = "invalid"
+	Unsent    Fault = "unsent" // the read before the update failed
 )
 
 // Error is a refusal by a provider.
