@@ -1,0 +1,66 @@
+// Package web serves metrics, health and status. It is read-only, and shows
+// totals only: no user, account or job.
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"scalerd/internal/control"
+)
+
+// maxScrapes bounds the work that the users of a head node can cause at once.
+const maxScrapes = 16
+
+// Source is what the endpoints show.
+type Source struct {
+	Report  func() *control.Report
+	Metrics prometheus.Gatherer
+	// Alive returns an error if cycles have stopped coming.
+	Alive func() error
+}
+
+// Handler answers GET and HEAD on every endpoint, and refuses other methods.
+func Handler(s Source) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.Handle("GET /healthz", probe(s.Alive))
+	mux.Handle("GET /readyz", probe(s.ready))
+	mux.HandleFunc("GET /api/v1/status", s.status)
+	mux.Handle("GET /{$}", http.RedirectHandler("/api/v1/status", http.StatusFound))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+func (s Source) ready() error {
+	switch cycle := s.Report().Cycle; {
+	case cycle.Error != "":
+		return fmt.Errorf("the last cycle failed: %s", cycle.Error)
+	case cycle.Count == 0:
+		return errors.New("the first cycle has not ended")
+	}
+	return s.Alive()
+}
+
+func (s Source) status(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(s.Report()) // fails only when the client has left
+}
