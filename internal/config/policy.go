@@ -1,7 +1,22 @@
 // Package config reads, checks and watches the policy file.
 package config
 
-import "time"
+import (
+	"math"
+	"time"
+)
+
+// Limits on a policy file, all well above real use.
+const (
+	maxFileSize     = 1 << 20
+	maxNesting      = 16
+	maxGroups       = 256
+	maxPools        = 128
+	maxGroupWindows = 64
+	maxWindows      = 2048
+	maxDates        = 1000
+	maxNodes        = 100_000
+)
 
 // Policy is a valid policy file, with every default filled in.
 type Policy struct {
@@ -99,6 +114,18 @@ type Step struct {
 	Percent float64
 }
 
+// Of returns the nodes allowed in a minute to a group with the given max: at
+// least 1, and math.MaxInt for no limit.
+func (s Step) Of(groupMax int) int {
+	switch {
+	case s.Count > 0:
+		return s.Count
+	case s.Percent > 0:
+		return max(1, int(s.Percent*float64(groupMax)/100))
+	}
+	return math.MaxInt
+}
+
 // Pool is one [pool.NAME] table.
 type Pool struct {
 	Name          string
@@ -114,6 +141,3 @@ type Budget struct {
 	PerMonth float64
 	MaxVCPUs int
 }
-
-// Schedule is one [[group.NAME.schedule]] window.
-type Schedule struct{}
