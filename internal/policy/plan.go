@@ -103,6 +103,11 @@ type Action struct {
 	Nodes  []string      `json:"nodes,omitempty"`
 	Lease  *Lease        `json:"fence,omitempty"`
 	Update *fleet.Update `json:"update,omitempty"`
+
+	// For Memory.Did.
+	opened       int // nodes that count against grow_step
+	ceiling      int
+	afterFailure bool
 }
 
 // Lease is a fence's name and term.
@@ -110,18 +115,6 @@ type Lease struct {
 	Name   string    `json:"name"`
 	Until  time.Time `json:"until"`
 	Exists bool      `json:"-"`
-}
-
-// Flight is an update that scalerd has begun and not seen end.
-type Flight struct {
-	fleet.Update
-	Reason string    `json:"reason"`
-	Began  time.Time `json:"began"`
-	// Sent is when the last try returned; zero while one is under way.
-	Sent     time.Time `json:"sent,omitzero"`
-	Accepted bool      `json:"accepted,omitempty"`
-	// Started is set once the cloud has shown the group updating.
-	Started bool `json:"started,omitempty"`
 }
 
 // Unhelped counts the pending jobs that buy nothing for one cause.
@@ -151,5 +144,6 @@ const (
 	TopicUpdateStuck   Topic = "update_stuck"
 	TopicClusterLimit  Topic = "cluster_limit"
 	TopicNoNodes       Topic = "no_nodes"
+	TopicStrayFence    Topic = "stray_fence"
 	TopicSuspendTime   Topic = "suspend_time"
 )

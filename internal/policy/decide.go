@@ -1,0 +1,105 @@
+package policy
+
+import (
+	"time"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/config"
+	"scalerd/internal/demand"
+	"scalerd/internal/fleet"
+	"scalerd/internal/nodeset"
+)
+
+// Input is everything that a decision depends on, besides the Memory.
+type Input struct {
+	Policy *config.Policy
+	Now    time.Time
+	Slurm  *cluster.Snapshot
+	Groups []Facts // one for each of Memory.Roster
+}
+
+// Facts are what is known about one group.
+type Facts struct {
+	Config *config.Group
+	Nodes  nodeset.Set
+	Cloud  *Cloud // nil if Slurm is the only lever
+}
+
+// Cloud is the last read of a group from its service. A failed or stale read
+// has Err set.
+type Cloud struct {
+	fleet.Group
+	ReadAt  time.Time
+	Service *Service
+}
+
+// Service is shared by the groups that have one node limit and take one update
+// at a time between them.
+type Service struct {
+	NodeLimit int // 0 is none
+	Unnamed   int
+	Busy      string
+}
+
+// decision is the working state of one call of Decide.
+type decision struct {
+	Input
+	memory *Memory
+	groups []*group
+	demand demand.Result
+	// reserved are the nodes in other people's reservations, now or later.
+	reserved nodeset.Set
+	plan     Plan
+}
+
+// Decide returns what should be done. It changes neither of its arguments:
+// Memory.Observe comes before it, and Memory.Did after each action is taken.
+func Decide(in Input, memory *Memory) Plan {
+	d := newDecision(in, memory)
+
+	d.estimateDemand()
+	d.each(d.wishLimits)
+	d.shareClusterLimits()
+	d.each(d.holdCeiling)
+	d.each(d.wakeFloor)
+	d.updateClouds()
+	d.each(d.retireIdle)
+	d.moveFences()
+
+	return d.publish()
+}
+
+func newDecision(in Input, memory *Memory) *decision {
+	d := &decision{Input: in, memory: memory, groups: make([]*group, len(in.Groups))}
+	d.plan = Plan{
+		At: in.Now, Unreadable: in.Slurm.Unreadable,
+		Actions: []Action{}, Unhelped: []Unhelped{}, Notices: []Notice{},
+	}
+	for i, facts := range in.Groups {
+		d.groups[i] = d.newGroup(facts)
+	}
+	d.sortReservations()
+	return d
+}
+
+func (d *decision) each(step func(*group)) {
+	for _, g := range d.groups {
+		step(g)
+	}
+}
+
+func (d *decision) publish() Plan {
+	d.noteRights()
+	d.plan.Groups = make([]GroupPlan, 0, len(d.groups))
+	for _, g := range d.groups {
+		if g.mem.Removed {
+			continue
+		}
+		d.noteCloud(g)
+		d.noteNodes(g)
+		d.noteSuspendTime(g)
+		d.plan.Groups = append(d.plan.Groups, d.describe(g))
+	}
+	sortActions(d.plan.Actions)
+	return d.plan
+}

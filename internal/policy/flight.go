@@ -1,0 +1,112 @@
+package policy
+
+import (
+	"errors"
+	"time"
+
+	"scalerd/internal/fleet"
+)
+
+const (
+	// showsWithin is how long a cloud may take to show an update that it accepted.
+	showsWithin = time.Minute
+	// requestLife is how long a signed request stays valid, and so how late one
+	// that got no reply could still arrive.
+	requestLife = 5 * time.Minute
+
+	firstRetry = 2 * time.Second
+	lastRetry  = 5 * time.Minute
+)
+
+// Flight is an update that scalerd has begun and not seen end.
+type Flight struct {
+	fleet.Update
+	Kind   Kind      `json:"kind"`
+	Reason string    `json:"reason"`
+	Began  time.Time `json:"began"`
+	// Sent is when the last try returned; zero while one is under way.
+	Sent     time.Time `json:"sent,omitzero"`
+	Accepted bool      `json:"accepted,omitempty"`
+	// Unanswered counts the tries that have left its fate unknown.
+	Unanswered int `json:"unanswered,omitempty"`
+	// Started is set once the cloud has shown the group updating.
+	Started bool `json:"started,omitempty"`
+	// AfterFailure is set if the group still showed an earlier update's failure.
+	AfterFailure bool `json:"after_failure,omitempty"`
+}
+
+func (f *Flight) lowers() bool { return f.To.Ceiling < f.From.Ceiling || f.To.Floor < f.From.Floor }
+
+// dueAgain reports whether it is time to repeat an update that got no reply.
+func (f *Flight) dueAgain(now time.Time) bool {
+	return !f.Sent.IsZero() && !f.Accepted && !f.Started &&
+		now.Sub(f.Sent) >= retryDelay(f.Unanswered) && now.Sub(f.Began) < requestLife
+}
+
+func retryDelay(failures int) time.Duration {
+	return min(firstRetry<<min(max(failures-1, 0), 16), lastRetry)
+}
+
+// Answered records the result of sending a group's update. Any read of the
+// cloud that is observed afterwards must have begun after it.
+func (m *Memory) Answered(group string, err error, now time.Time) {
+	g := m.Groups[group]
+	if g == nil || g.Update == nil {
+		return
+	}
+	flight := g.Update
+	flight.Sent = now
+	refusal, refused := errors.AsType[*fleet.Error](err)
+	switch {
+	case err == nil:
+		flight.Accepted = true
+	case !refused || flight.Unanswered > 0: // refusing a repeat says nothing of the first try
+		flight.Unanswered++
+	case refusal.Fault == fleet.Changed:
+		g.Update = nil
+	default:
+		g.fail(err.Error(), refusal.RetryAfter, now)
+	}
+}
+
+// Resume prepares a memory that an earlier run left: a try that was under way
+// will never be answered.
+func (m *Memory) Resume(now time.Time) {
+	for name, g := range m.Groups {
+		if g.Update != nil && g.Update.Sent.IsZero() {
+			m.Answered(name, errors.New("scalerd stopped"), now)
+		}
+	}
+}
+
+func (g *GroupMemory) fail(why string, retryAfter time.Duration, now time.Time) {
+	g.Update = nil
+	g.Failures++
+	g.Failure = why
+	g.RetryAt = now.Add(max(retryAfter, retryDelay(g.Failures)))
+}
+
+// observeFlight ends the update in flight if the cloud shows that it is over.
+func (g *GroupMemory) observeFlight(cloud *Cloud, now time.Time) {
+	flight := g.Update
+	if flight == nil || flight.Sent.IsZero() {
+		return
+	}
+	patience := showsWithin
+	if !flight.Accepted && flight.lowers() {
+		patience = requestLife
+	}
+	switch {
+	case cloud.Status == fleet.Updating:
+		flight.Started = true
+	case cloud.Limits == flight.To && (flight.Strategy == "" || cloud.Strategy == flight.Strategy):
+		g.Seen = new(flight.To)
+		g.Update, g.Failures, g.Failure = nil, 0, ""
+	case cloud.Status == fleet.Failed && (flight.Started || !flight.AfterFailure):
+		g.fail(cloud.Detail, 0, now)
+	case flight.Started && flight.Accepted || cloud.ReadAt.Sub(flight.Sent) >= patience:
+		g.fail("the update did not take effect", 0, now)
+	default:
+		flight.Started = false // what was seen updating was someone else's change
+	}
+}

@@ -1,0 +1,165 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	"scalerd/internal/config"
+	"scalerd/internal/fleet"
+	"scalerd/internal/nodeset"
+)
+
+// wishLimits sets the floor and ceiling that the group should have, inside its
+// boundaries.
+func (d *decision) wishLimits(g *group) {
+	if g.leaving() {
+		if g.known() && !d.respectsManual(g) {
+			g.want.Floor = min(g.limits.Floor, g.Min)
+		}
+		return
+	}
+	if g.Mode != config.ModeOff {
+		g.want.Floor = g.Min
+		d.wishGrowth(g)
+		d.wishReturn(g)
+	}
+	d.yieldToOthers(g)
+	if g.Mode == config.ModeGrowOnly {
+		g.want = fleet.Limits{Floor: max(g.want.Floor, g.limits.Floor), Ceiling: max(g.want.Ceiling, g.limits.Ceiling)}
+	}
+	if !managed(g.Mode) && g.needed > 0 {
+		g.hold(LimitMode, "mode is %s, so scalerd changes nothing", g.Mode)
+	}
+	g.want.Floor = min(g.want.Floor, g.want.Ceiling)
+}
+
+// wishGrowth raises the ceiling to base_max, and past it for waiting jobs.
+func (d *decision) wishGrowth(g *group) {
+	if g.limits.Ceiling < g.BaseMax {
+		g.want.Ceiling = g.BaseMax
+		g.ceilingReason = fmt.Sprintf("base_max is %d", g.BaseMax)
+	}
+	if g.needed == 0 {
+		return
+	}
+	if call := d.ceilingFor(g, g.GrowAfter); call > g.limits.Ceiling {
+		g.pressed = true
+		g.want.Ceiling = max(g.want.Ceiling, call)
+		g.ceilingReason = fmt.Sprintf("waiting jobs need %s more", count(g.needed, "node"))
+	}
+	if g.awake.Len()+g.needed > g.Max || g.overflows() && !d.ceilingIsFixed(g) {
+		g.hold(LimitMax, "jobs need %s more, and max is %d", count(g.needed, "node"), g.Max)
+	}
+	if g.GrowAfter > 0 && d.ceilingFor(g, 0) > g.want.Ceiling {
+		g.hold(LimitGrowAfter, "jobs raise the ceiling once they have waited %s", span(g.GrowAfter))
+	}
+	allowed := g.GrowStep.Of(g.boundary) - g.mem.Opened.inLastMinute(d.Now)
+	if from := max(g.limits.Ceiling, g.BaseMax); g.want.Ceiling-from > max(allowed, 0) {
+		g.want.Ceiling = from + max(allowed, 0)
+		g.hold(LimitGrowStep, "grow_step opens %s a minute", count(g.GrowStep.Of(g.boundary), "node"))
+	}
+}
+
+// ceilingFor is the ceiling that would serve the jobs that have waited so long.
+func (d *decision) ceilingFor(g *group, waited time.Duration) int {
+	var picked nodeset.Set
+	missing := 0
+	for _, claim := range g.claims {
+		if claim.Overflow || waited > 0 && d.waited(claim.Job) < waited {
+			continue
+		}
+		missing += claim.Nodes*claim.Repeat - len(claim.Off)
+		for _, node := range claim.Off {
+			picked.Add(node)
+		}
+	}
+	switch {
+	case g.cloud == nil:
+		return min(g.Max, g.powered.Union(picked).Len()+missing)
+	case missing == 0:
+		return 0
+	}
+	return min(g.Max, g.nodes.Len()+missing)
+}
+
+func (g *group) overflows() bool {
+	for _, claim := range g.claims {
+		if claim.Overflow {
+			return true
+		}
+	}
+	return false
+}
+
+// wishReturn brings a ceiling back down: to max at once, and to base_max when
+// the group has gone without a job for shrink_after.
+func (d *decision) wishReturn(g *group) {
+	switch {
+	case g.limits.Ceiling > g.BaseMax && d.unused(g) && d.quietFor(g) >= g.ShrinkAfter:
+		g.want.Ceiling = g.BaseMax
+		g.ceilingReason = fmt.Sprintf("no job for %s, and base_max is %d", span(g.ShrinkAfter), g.BaseMax)
+	case g.limits.Ceiling > g.Max:
+		g.want.Ceiling = g.Max
+		g.ceilingReason = fmt.Sprintf("max is %d", g.Max)
+	}
+}
+
+// unused reports whether the group has no job, and none is waiting for it.
+func (d *decision) unused(g *group) bool {
+	return g.busy.Empty() && g.needed == 0 && !g.nodes.Overlaps(d.demand.Filled)
+}
+
+func (d *decision) quietFor(g *group) time.Duration {
+	// Nodes also remember jobs that came and went between two cycles.
+	last := g.mem.LastJob
+	for node := range g.awake.All() {
+		if at := d.Slurm.Nodes[node].LastBusy; at.After(last) {
+			last = at
+		}
+	}
+	return d.Now.Sub(last)
+}
+
+// yieldToOthers drops the wishes that someone else's change, or ignorance, forbids.
+func (d *decision) yieldToOthers(g *group) {
+	if g.cloud == nil {
+		return
+	}
+	hold := func(limit Limit, format string, args ...any) {
+		if g.want != g.limits || g.overflows() {
+			g.hold(limit, format, args...)
+		}
+	}
+	switch {
+	case !g.known():
+		hold(LimitCloud, "the group can't be read: %v", g.cloud.Err)
+	case g.inMaintenance():
+		hold(LimitMaintenance, "someone has set the group to 0/0")
+	case g.cloud.Status == fleet.Unavailable:
+		hold(LimitCloud, "the group takes no update now: %s", g.cloud.Detail)
+	case d.respectsManual(g):
+		hold(LimitManual, "someone else changed the limits, which stand until %s", clock(g.mem.OutsideAt.Add(g.RespectManual)))
+	case g.mem.PinnedAtMax > 0:
+		if g.want.Ceiling > g.limits.Ceiling || g.overflows() {
+			g.hold(LimitManual, "someone else lowered the ceiling to %d; raise it, or edit max", g.limits.Ceiling)
+		}
+		g.want.Ceiling = min(g.limits.Ceiling, g.Max)
+		return
+	default:
+		return
+	}
+	g.want = g.limits
+}
+
+func (d *decision) respectsManual(g *group) bool {
+	return !g.mem.OutsideAt.IsZero() && d.Now.Sub(g.mem.OutsideAt) < g.RespectManual
+}
+
+// ceilingIsFixed reports whether waiting jobs can't raise the ceiling for now.
+func (d *decision) ceilingIsFixed(g *group) bool {
+	if g.cloud == nil {
+		return false
+	}
+	return g.Mode == config.ModeOff || !g.known() || g.inMaintenance() || g.cloud.Status == fleet.Unavailable ||
+		d.respectsManual(g) || g.mem.PinnedAtMax > 0
+}

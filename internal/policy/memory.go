@@ -1,0 +1,221 @@
+package policy
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"scalerd/internal/config"
+	"scalerd/internal/fleet"
+)
+
+// Memory is what scalerd carries from one cycle to the next, and across restarts.
+type Memory struct {
+	Groups map[string]*GroupMemory `json:"groups"`
+}
+
+// GroupMemory is the memory of one group.
+type GroupMemory struct {
+	// Managed is set from the time that scalerd may act on the group until it has
+	// given it back, which it began to do at Left.
+	Managed *Custody  `json:"managed,omitempty"`
+	Left    time.Time `json:"left,omitzero"`
+	Removed bool      `json:"removed,omitempty"` // the file no longer names it
+
+	Seen      *fleet.Limits `json:"seen,omitempty"` // the cloud's limits at the last read
+	OutsideAt time.Time     `json:"outside_at,omitzero"`
+	// PinnedAtMax is the group's max when someone else lowered its ceiling.
+	PinnedAtMax int `json:"pinned_at_max,omitempty"`
+	// Ceiling is that of a group with no cloud, while it is above base_max.
+	Ceiling int       `json:"ceiling,omitempty"`
+	LastJob time.Time `json:"last_job"`
+
+	Update     *Flight   `json:"update,omitempty"`
+	LastUpdate time.Time `json:"last_update,omitzero"`
+	Failures   int       `json:"failures,omitempty"` // updates in a row
+	Failure    string    `json:"failure,omitempty"`
+	RetryAt    time.Time `json:"retry_at,omitzero"`
+
+	Opened  tally `json:"opened,omitempty"`
+	Stopped tally `json:"stopped,omitempty"`
+}
+
+// Custody is what it takes to give back a group that the file no longer names.
+type Custody struct {
+	Provider config.Provider `json:"provider"`
+	Nodes    string          `json:"nodes,omitempty"`
+	Min      int             `json:"min"`
+	Max      int             `json:"max"`
+}
+
+// group returns a blank for a group that was never observed.
+func (m *Memory) group(name string) *GroupMemory {
+	if g := m.Groups[name]; g != nil {
+		return g
+	}
+	return &GroupMemory{}
+}
+
+// Roster returns the policy's groups, and after them those that it no longer
+// names and that are yet to be given back.
+func (m *Memory) Roster(p *config.Policy) []config.Group {
+	roster := slices.Clip(p.Groups)
+	for _, name := range slices.Sorted(maps.Keys(m.Groups)) {
+		if c := m.Groups[name].Managed; c != nil && !names(p, name) {
+			roster = append(roster, config.Group{
+				Name: name, Provider: c.Provider, Nodes: c.Nodes,
+				Min: c.Min, BaseMax: c.Max, Max: c.Max, Mode: config.ModeOff, Share: 1,
+			})
+		}
+	}
+	return roster
+}
+
+func names(p *config.Policy, group string) bool {
+	for i := range p.Groups {
+		if p.Groups[i].Name == group {
+			return true
+		}
+	}
+	return false
+}
+
+// Observe brings the memory up to date with what has just been read.
+func (m *Memory) Observe(in Input) {
+	if m.Groups == nil {
+		m.Groups = map[string]*GroupMemory{}
+	}
+	for _, facts := range in.Groups {
+		g := m.Groups[facts.Config.Name]
+		if g == nil {
+			g = &GroupMemory{LastJob: in.Now}
+			m.Groups[facts.Config.Name] = g
+		}
+		g.undoClockJump(in.Now)
+		if facts.Nodes.Overlaps(in.Slurm.States.Busy) {
+			g.LastJob = in.Now
+		}
+		if g.PinnedAtMax != facts.Config.Max {
+			g.PinnedAtMax = 0
+		}
+		if facts.Cloud != nil && facts.Cloud.Err == nil {
+			g.observeFlight(facts.Cloud, in.Now)
+			g.observeLimits(facts, in.Now)
+		}
+		g.observeCustody(in, facts)
+	}
+	maps.DeleteFunc(m.Groups, func(name string, g *GroupMemory) bool {
+		return g.Managed == nil && !names(in.Policy, name)
+	})
+}
+
+// undoClockJump keeps a clock that was set back from stretching every wait.
+func (g *GroupMemory) undoClockJump(now time.Time) {
+	past := []*time.Time{&g.Left, &g.OutsideAt, &g.LastJob, &g.LastUpdate}
+	if g.Update != nil {
+		past = append(past, &g.Update.Began, &g.Update.Sent)
+	}
+	for _, t := range past {
+		if t.After(now) {
+			*t = now
+		}
+	}
+	if latest := now.Add(time.Hour); g.RetryAt.After(latest) {
+		g.RetryAt = now
+	}
+}
+
+// observeLimits notices a change of limits that wasn't scalerd's.
+func (g *GroupMemory) observeLimits(facts Facts, now time.Time) {
+	limits := facts.Cloud.Limits
+	if g.Seen != nil && (*g.Seen == limits || g.Update != nil && g.Update.To == limits) {
+		return
+	}
+	if g.Seen != nil {
+		g.OutsideAt = now
+		if limits.Ceiling < g.Seen.Ceiling {
+			g.PinnedAtMax = facts.Config.Max
+		} else if limits.Ceiling > g.Seen.Ceiling {
+			g.PinnedAtMax = 0
+		}
+	}
+	g.Seen = &limits
+}
+
+// observeCustody starts and ends the giving back of a group.
+func (g *GroupMemory) observeCustody(in Input, facts Facts) {
+	c := facts.Config
+	g.Removed = !names(in.Policy, c.Name)
+	if managed(c.Mode) {
+		if custody := (Custody{c.Provider, c.Nodes, c.Min, c.Max}); g.Managed == nil || *g.Managed != custody {
+			g.Managed = new(custody)
+		}
+		g.Left = time.Time{}
+		return
+	}
+	if g.Managed == nil {
+		return
+	}
+	if g.Left.IsZero() {
+		g.Left = in.Now
+	}
+	cloud := facts.Cloud
+	if cloud != nil && cloud.Err == nil && g.Update != nil {
+		return
+	}
+	done := g.Update == nil && (cloud == nil || cloud.Err == nil && cloud.Floor <= c.Min)
+	for _, r := range in.Slurm.Reservations {
+		if group, ok := FenceGroup(r.Name); ok && group == c.Name {
+			done = false
+		}
+	}
+	// A floor that stays busy, or a cloud that stays dark, is not waited on for ever.
+	if done || in.Now.Sub(g.Left) > shrinkLease {
+		g.Managed, g.Left, g.Update, g.Ceiling = nil, time.Time{}, nil, 0
+	}
+}
+
+// Did records an action. An update is recorded before it is sent, so that a
+// crash can't hide it; anything else once it has been carried out.
+func (m *Memory) Did(action Action, now time.Time) {
+	g := m.group(action.Group)
+	if action.opened > 0 {
+		g.Opened.add(action.opened, now)
+		g.LastJob = now
+	}
+	switch {
+	case action.Kind == PowerDown:
+		g.Stopped.add(len(action.Nodes), now)
+	case action.Update != nil && g.Update != nil:
+		g.Update.Sent = time.Time{}
+	case action.Update != nil:
+		g.LastUpdate = now
+		g.Update = &Flight{Update: *action.Update, Kind: action.Kind, Reason: action.Reason, Began: now, AfterFailure: action.afterFailure}
+	case action.Kind == RaiseCeiling || action.Kind == LowerCeiling:
+		g.Ceiling = action.ceiling
+	}
+}
+
+// tally counts nodes over the last minute.
+type tally []tallyEntry
+
+type tallyEntry struct {
+	At    time.Time `json:"at"`
+	Nodes int       `json:"nodes"`
+}
+
+func (e tallyEntry) expired(now time.Time) bool { return now.Sub(e.At).Abs() >= time.Minute }
+
+func (t *tally) add(nodes int, now time.Time) {
+	*t = append(slices.DeleteFunc(*t, func(e tallyEntry) bool { return e.expired(now) }), tallyEntry{now, nodes})
+}
+
+func (t *tally) inLastMinute(now time.Time) int {
+	nodes := 0
+	for _, e := range *t {
+		if !e.expired(now) {
+			nodes += e.Nodes
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,186 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/fleet"
+	"scalerd/internal/nodeset"
+)
+
+// change is an update that a group could be sent next.
+type change struct {
+	group *group
+	to    fleet.Limits
+	kind  Kind
+}
+
+// urgency orders changes: raises go before shrinks, and raises for jobs first.
+func (c change) urgency() int {
+	switch {
+	case c.kind == RaiseCeiling && c.group.pressed:
+		return 3
+	case c.kind == RaiseCeiling || c.kind == RaiseFloor:
+		return 2
+	}
+	return 1
+}
+
+// updateClouds starts at most one update in each service.
+func (d *decision) updateClouds() {
+	for service, groups := range d.byService {
+		busy := service.Busy
+		for _, g := range groups {
+			d.followUpdate(g)
+			if g.mem.Update != nil || g.known() && g.cloud.Status == fleet.Updating {
+				busy = "group " + g.Name + " is being updated"
+			}
+		}
+		var changes []change
+		for _, g := range groups {
+			if c, ok := d.nextChange(g); ok {
+				changes = append(changes, c)
+			}
+		}
+		// Among equals, the group that has gone longest without an update is first.
+		slices.SortStableFunc(changes, func(a, b change) int {
+			if a.urgency() != b.urgency() {
+				return b.urgency() - a.urgency()
+			}
+			return a.group.mem.LastUpdate.Compare(b.group.mem.LastUpdate)
+		})
+		for _, c := range changes {
+			if busy == "" {
+				d.begin(c)
+				busy = "group " + c.group.Name + " is being updated"
+			} else if c.kind == RaiseCeiling {
+				c.group.hold(LimitUpdate, "the cloud takes one update at a time, and %s", busy)
+			}
+		}
+	}
+}
+
+// nextChange returns as much of the group's wish as is safe to ask for now. A
+// raise goes alone, so that it never waits for a fence.
+func (d *decision) nextChange(g *group) (change, bool) {
+	if g.want == g.limits || !g.known() || !managed(g.Mode) && !g.leaving() {
+		return change{}, false
+	}
+	c := change{group: g, to: fleet.Limits{Floor: max(g.want.Floor, g.limits.Floor), Ceiling: max(g.want.Ceiling, g.limits.Ceiling)}}
+	switch {
+	case c.to.Ceiling > g.limits.Ceiling:
+		c.kind = RaiseCeiling
+	case c.to.Floor > g.limits.Floor:
+		c.kind = RaiseFloor
+	case !d.Slurm.Settings.Admin:
+		return change{}, false
+	case g.want.Ceiling < g.limits.Ceiling && d.unused(g) && d.mayLowerCeiling(g):
+		c.kind, c.to = LowerCeiling, g.want
+	default:
+		c.kind, c.to.Floor = LowerFloor, d.lowestFloor(g)
+		if c.to.Floor >= g.limits.Floor || c.to.Floor > g.boundary {
+			return change{}, false
+		}
+	}
+	if d.Now.Before(g.mem.RetryAt) {
+		g.hold(LimitUpdateFailed, "the last update failed, and the next is due at %s: %s", clock(g.mem.RetryAt), g.mem.Failure)
+		return change{}, false
+	}
+	return c, true
+}
+
+// mayLowerCeiling reports whether the cloud could remove any of the group's
+// nodes without harm. Slurm fails a job that requires or excludes a node that
+// no longer exists, even one that runs elsewhere.
+func (d *decision) mayLowerCeiling(g *group) bool {
+	if g.nodes.Len() < g.limits.Ceiling || !g.busy.Empty() || g.nodes.Overlaps(d.reserved) || d.Slurm.Unreadable > 0 {
+		return false
+	}
+	names := func(job cluster.Job) bool {
+		return slices.ContainsFunc(job.Request.Named, g.nodes.Has) || slices.ContainsFunc(job.Request.Excluded, g.nodes.Has)
+	}
+	return !slices.ContainsFunc(d.Slurm.Pending, names) && !slices.ContainsFunc(d.Slurm.Running, names)
+}
+
+// lowestFloor is the floor nearest to the wanted one that frees only empty nodes.
+func (d *decision) lowestFloor(g *group) int {
+	if g.nodes.Len() < g.limits.Ceiling {
+		return g.limits.Floor // which nodes are the floor's is not known
+	}
+	floor, position := g.want.Floor, 0
+	for node := range g.nodes.First(g.limits.Floor).All() {
+		position++
+		if g.busy.Has(node) || d.reserved.Has(node) || d.demand.Filled.Has(node) {
+			floor = max(floor, position)
+		}
+	}
+	return floor
+}
+
+// endangered returns the nodes whose jobs an update could end.
+func (g *group) endangered(from, to fleet.Limits) nodeset.Set {
+	if to.Ceiling < from.Ceiling {
+		return g.nodes
+	}
+	return g.nodes.First(from.Floor).Minus(g.nodes.First(to.Floor))
+}
+
+// begin sends an update, or first fences the nodes that it endangers.
+func (d *decision) begin(c change) {
+	g := c.group
+	var moves []string
+	if c.to.Ceiling != g.limits.Ceiling {
+		moves = append(moves, describeMove("ceiling", g.limits.Ceiling, c.to.Ceiling, g.ceilingReason))
+	}
+	if c.to.Floor != g.limits.Floor {
+		moves = append(moves, describeMove("floor", g.limits.Floor, c.to.Floor, fmt.Sprintf("min is %d", g.Min)))
+	}
+	reason := strings.Join(moves, "; ")
+
+	f := &g.fences[causeShrink]
+	f.wish(g.endangered(g.limits, c.to), reason)
+	if !f.standing(d.Now).Covers(f.want) {
+		return
+	}
+	token := sha256.Sum256(fmt.Append(nil, g.Name, d.Now.UnixNano(), g.limits, c.to))
+	d.act(Action{
+		Group: g.Name, Kind: c.kind, Reason: reason,
+		Update:       &fleet.Update{Group: g.Name, From: g.limits, To: c.to, Token: fmt.Sprintf("scalerd-%x", token[:16])},
+		opened:       max(0, c.to.Ceiling-max(g.limits.Ceiling, g.BaseMax)),
+		afterFailure: g.cloud.Status == fleet.Failed,
+	})
+}
+
+// followUpdate keeps the fence of a lowering update standing, and repeats an
+// update whose fate is unknown.
+func (d *decision) followUpdate(g *group) {
+	f := &g.fences[causeShrink]
+	flight := g.mem.Update
+	if flight == nil {
+		// With the state lost, the fence is the only sign of such an update.
+		if !g.known() || g.cloud.Status == fleet.Updating {
+			f.wish(f.nodes(), "a lowering update may be in flight")
+		}
+		return
+	}
+	endangered := g.endangered(flight.From, flight.To)
+	f.wish(endangered.Union(f.nodes()), flight.Reason)
+
+	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !managed(g.Mode) && !g.leaving() {
+		return
+	}
+	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)
+	switch {
+	case flight.To.Ceiling < flight.From.Ceiling:
+		safe = safe && flight.To.Ceiling >= g.Min && d.mayLowerCeiling(g)
+	case flight.To.Ceiling > flight.From.Ceiling:
+		safe = safe && flight.To.Ceiling <= g.boundary
+	}
+	if safe && (flight.To.Floor == flight.From.Floor || flight.To.Floor >= g.Min && flight.To.Floor <= g.boundary) {
+		update := flight.Update
+		d.act(Action{Group: g.Name, Kind: flight.Kind, Update: &update, Reason: flight.Reason + " (again, as no reply came)"})
+	}
+}
