@@ -73,6 +73,13 @@ func (g *group) fencedByAny() nodeset.Set {
 	return nodes
 }
 
+func fenceName(group string, c cause) string {
+	return cluster.FencePrefix + group + "-" + causeTerms[c].name
+}
+
+// ShrinkFence names the fence that guards a group's lowering update.
+func ShrinkFence(group string) string { return fenceName(group, causeShrink) }
+
 // FenceGroup returns the group that a reservation fences, if it is a fence.
 func FenceGroup(reservation string) (group string, ok bool) {
 	group, _, ok = splitFenceName(reservation)
@@ -157,7 +164,7 @@ func (d *decision) moveFence(g *group, f *fence) {
 	}
 	action.Nodes = d.Slurm.Names(nodes)
 	action.Lease = &Lease{
-		Name:   cluster.FencePrefix + g.Name + "-" + terms.name,
+		Name:   fenceName(g.Name, f.cause),
 		Until:  d.Now.Add(terms.lease),
 		Exists: f.have != nil,
 	}

@@ -1,0 +1,75 @@
+package control
+
+import (
+	"context"
+	"fmt"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/fleet"
+	"scalerd/internal/policy"
+)
+
+// act takes the actions in order, and reports whether a fence has changed.
+func (c *Controller) act(ctx context.Context, actions []policy.Action) (moved bool) {
+	if c.opts.DryRun {
+		c.journal.planned(actions)
+		return false
+	}
+	unclosed := map[string]bool{}
+	for _, action := range actions {
+		if ctx.Err() != nil {
+			break
+		}
+		if action.Update != nil {
+			c.beginUpdate(action)
+			continue
+		}
+		// A node that leaves one fence may have been due to enter another.
+		if unclosed[action.Group] && (action.Kind == policy.Unfence || action.Kind == policy.PowerUp) {
+			continue
+		}
+		err := c.tellSlurm(ctx, action)
+		c.journal.acted(action, err)
+		if err != nil {
+			c.journal.count(func(e *ErrorCounts) { e.SlurmWrite++ })
+			unclosed[action.Group] = unclosed[action.Group] || action.Kind == policy.Fence
+			continue
+		}
+		c.memory.Did(action, c.opts.Now())
+		c.unsaved = true
+		moved = moved || action.Lease != nil
+	}
+	return moved
+}
+
+func (c *Controller) tellSlurm(ctx context.Context, action policy.Action) error {
+	slurm, lease := c.setup.Slurm, action.Lease
+	switch {
+	case action.Kind == policy.PowerUp:
+		return slurm.Command(ctx, cluster.PowerUp, action.Nodes)
+	case action.Kind == policy.PowerDown:
+		return slurm.Command(ctx, cluster.PowerDown, action.Nodes)
+	case lease == nil:
+		return nil // a ceiling that exists only as a fence, which has its own action
+	case len(action.Nodes) == 0:
+		return slurm.LiftFence(ctx, lease.Name)
+	case lease.Exists:
+		return slurm.UpdateFence(ctx, lease.Name, action.Nodes, lease.Until)
+	}
+	return slurm.CreateFence(ctx, lease.Name, action.Nodes, lease.Until)
+}
+
+// beginUpdate writes an update down and then hands it to its cloud.
+func (c *Controller) beginUpdate(action policy.Action) {
+	now := c.opts.Now()
+	c.memory.Did(action, now)
+	// Growth goes on with a full disk. After a crash it looks like someone else's
+	// change, which is harmless; a forgotten shrink is not.
+	if err := c.save(); err != nil && action.Kind != policy.RaiseCeiling {
+		err = &fleet.Error{Fault: fleet.Invalid, Err: fmt.Errorf("not sent, because the state can't be saved: %w", err)}
+		c.memory.Answered(action.Group, err, now)
+		c.journal.acted(action, err)
+		return
+	}
+	c.clouds.send(action)
+}

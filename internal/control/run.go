@@ -1,0 +1,67 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+const (
+	// maxFollowUps bounds the cycles that run at once after a change of fences.
+	maxFollowUps = 3
+	// Reading Slurm takes at most one part in readShare of the time, measured
+	// over readWindow so that one slow read delays nothing.
+	readShare  = 10
+	readWindow = 30 * time.Second
+	// longestStretch keeps cycles close enough together to renew every fence.
+	longestStretch = 4 * time.Minute
+)
+
+// Run cycles until ctx ends, and calls cycled after each cycle, failed or not.
+// It returns an error only if the first policy can't be carried out.
+func (c *Controller) Run(ctx context.Context, cycled func()) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	background.Go(func() { c.clouds.run(ctx) })
+
+	var rested time.Time // when Slurm has had its rest from the reads so far
+	for ctx.Err() == nil {
+		began := time.Now()
+		if credit := began.Add(-readWindow); rested.Before(credit) {
+			rested = credit
+		}
+		for range maxFollowUps + 1 {
+			again, err := c.Cycle(ctx)
+			if _, unfit := errors.AsType[*UnfitError](err); unfit {
+				return err
+			}
+			cycled()
+			rested = rested.Add(readShare * c.readTime)
+			if !again {
+				break
+			}
+		}
+		rest := min(time.Until(rested), longestStretch)
+		rested = time.Now().Add(rest)
+		due := began.Add(c.setup.policy.Daemon.Interval)
+		c.journal.scheduled(max(rest, time.Until(due), 0))
+		pause(ctx, rest, nil)
+		pause(ctx, time.Until(due), c.wake)
+	}
+	return nil
+}
+
+// pause waits for d, or until ctx ends or wake is signalled.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	if d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
