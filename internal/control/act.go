@@ -66,7 +66,7 @@ func (c *Controller) beginUpdate(action policy.Action) {
 	// Growth goes on with a full disk. After a crash it looks like someone else's
 	// change, which is harmless; a forgotten shrink is not.
 	if err := c.save(); err != nil && action.Kind != policy.RaiseCeiling {
-		err = &fleet.Error{Fault: fleet.Invalid, Err: fmt.Errorf("not sent, because the state can't be saved: %w", err)}
+		err = &fleet.Error{Fault: fleet.Unsent, Err: fmt.Errorf("not sent, because the state can't be saved: %w", err)}
 		c.memory.Answered(action.Group, err, now)
 		c.journal.acted(action, err)
 		return

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -37,14 +38,9 @@ func (c *Controller) loadState() (*policy.Memory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the state: %w", err)
 	}
-	var stored state
-	err = json.Unmarshal(text, &stored)
-	if stored.Version > stateVersion {
-		return nil, fmt.Errorf("the state has format %d, and this scalerd knows only up to %d: install the newer scalerd again, or move the state file away",
-			stored.Version, stateVersion)
-	}
-	if err == nil && (stored.Version < 1 || stored.Memory == nil) {
-		err = errors.New("it has no version or no memory")
+	memory, err := decodeState(text)
+	if errors.Is(err, errNewerState) {
+		return nil, err
 	}
 	if err != nil {
 		// Fences and the cloud itself hold all that safety depends on.
@@ -52,8 +48,24 @@ func (c *Controller) loadState() (*policy.Memory, error) {
 		c.opts.Log.Error("the state is corrupt; starting without it", zap.Error(err))
 		return &policy.Memory{}, nil
 	}
+	memory.Resume(c.opts.Now())
+	return memory, nil
+}
+
+var errNewerState = errors.New("the state was written by a newer scalerd: install that again, or move the state file away")
+
+func decodeState(text []byte) (*policy.Memory, error) {
+	var stored state
+	err := json.Unmarshal(text, &stored)
+	switch {
+	case stored.Version > stateVersion:
+		return nil, fmt.Errorf("format %d: %w", stored.Version, errNewerState)
+	case err != nil:
+		return nil, err
+	case stored.Version < 1 || stored.Memory == nil:
+		return nil, errors.New("the state has no version or no memory")
+	}
 	maps.DeleteFunc(stored.Memory.Groups, func(_ string, g *policy.GroupMemory) bool { return g == nil })
-	stored.Memory.Resume(c.opts.Now())
 	return stored.Memory, nil
 }
 
@@ -92,5 +104,34 @@ func Lock(dir string) (*flock.Flock, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("making the state folder: %w", err)
 	}
-	return flock.New(filepath.Join(dir, "lock")), nil
+	// Only the folder's owner may open the lock, or any user could hold it. That
+	// must stay so when root is the first to come.
+	path := filepath.Join(dir, "lock")
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		if folder, err := os.Stat(dir); err == nil {
+			_ = file.Chown(int(folder.Sys().(*syscall.Stat_t).Uid), -1) // only root can, and only root need
+		}
+		_ = file.Close()
+	}
+	return flock.New(path), nil
+}
+
+// LoweringGroups returns the groups whose stored state has an update in flight
+// that lowers a limit.
+func LoweringGroups(store Store) ([]string, error) {
+	text, err := store.Load()
+	if err != nil {
+		return nil, err
+	}
+	memory, err := decodeState(text)
+	if err != nil {
+		return nil, err
+	}
+	var groups []string
+	for name, g := range memory.Groups {
+		if g.Update != nil && g.Update.Lowers() {
+			groups = append(groups, name)
+		}
+	}
+	return groups, nil
 }

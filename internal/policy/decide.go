@@ -39,6 +39,7 @@ type Service struct {
 	NodeLimit int // 0 is none
 	Unnamed   int
 	Busy      string
+	Uncounted error // why Unnamed may be too low
 }
 
 // decision is the working state of one call of Decide.
@@ -90,6 +91,7 @@ func (d *decision) each(step func(*group)) {
 
 func (d *decision) publish() Plan {
 	d.noteRights()
+	d.noteClusterLimits()
 	d.plan.Groups = make([]GroupPlan, 0, len(d.groups))
 	for _, g := range d.groups {
 		if g.mem.Removed {

@@ -35,7 +35,8 @@ type Flight struct {
 	AfterFailure bool `json:"after_failure,omitempty"`
 }
 
-func (f *Flight) lowers() bool { return f.To.Ceiling < f.From.Ceiling || f.To.Floor < f.From.Floor }
+// Lowers reports whether the update lowers a limit, and so needs a fence.
+func (f *Flight) Lowers() bool { return f.To.Ceiling < f.From.Ceiling || f.To.Floor < f.From.Floor }
 
 // dueAgain reports whether it is time to repeat an update that got no reply.
 func (f *Flight) dueAgain(now time.Time) bool {
@@ -93,7 +94,7 @@ func (g *GroupMemory) observeFlight(cloud *Cloud, now time.Time) {
 		return
 	}
 	patience := showsWithin
-	if !flight.Accepted && flight.lowers() {
+	if !flight.Accepted && flight.Lowers() {
 		patience = requestLife
 	}
 	switch {

@@ -48,9 +48,14 @@ func (d *decision) noteRights() {
 	if settings := d.Slurm.Settings; !settings.Admin {
 		d.note("", TopicRights, "without Slurm administrator rights scalerd only raises limits; run it as the SlurmUser, %s", settings.SlurmUser)
 	}
+}
+
+func (d *decision) noteClusterLimits() {
 	for service, groups := range d.byService {
 		if err := baseMaxFits(service, groups); err != nil {
 			d.note("", TopicClusterLimit, "%v", err)
+		} else if service.Uncounted != nil {
+			d.note("", TopicClusterLimit, "the cluster may have less room than scalerd counts: %v", service.Uncounted)
 		}
 	}
 }
