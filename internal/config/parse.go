@@ -15,23 +15,23 @@ import (
 
 // Load reads and checks a policy file. Every error is an *Error.
 func Load(path string) (*Policy, error) {
-	file, err := os.Open(path) //nolint:gosec // the administrator names the file
-	if err != nil {
-		return nil, readError(path, err)
-	}
-	defer func() { _ = file.Close() }()
-	text, err := readBounded(file)
+	text, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, text)
 }
 
-// readBounded reads just enough past the size limit for Parse to refuse it.
-func readBounded(file *os.File) ([]byte, error) {
+// readFile reads just enough past the size limit for Parse to refuse it.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, readError(path, err)
+	}
+	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
-		return nil, readError(file.Name(), err)
+		return nil, readError(path, err)
 	}
 	return text, nil
 }
