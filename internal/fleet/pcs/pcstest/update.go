@@ -36,6 +36,7 @@ type Change struct {
 	Terminate []int
 	// Nodes are all that the group has afterwards, and Static those to keep up.
 	Nodes, Static     []int
+	Resized           bool
 	RestartController bool
 }
 
@@ -167,7 +168,7 @@ func (s *Server) apply(change Change) {
 }
 
 func (s *Server) plan(g *group, to fleet.Limits) Change {
-	c := Change{Group: g.Name, RestartController: s.cluster.RestartController}
+	c := Change{Group: g.Name, Resized: to.Ceiling != g.Ceiling, RestartController: s.cluster.RestartController}
 	switch surplus := len(g.indexes) - to.Ceiling; {
 	case surplus <= 0:
 		c.Nodes = grow(g.indexes, to.Ceiling)

@@ -22,7 +22,7 @@ func TestUnknownsDecideWhichNodesDie(t *testing.T) {
 	} {
 		s := Server{cluster: Cluster{Unknowns: c.unknowns}}
 		g := group{Group: Group{Limits: fleet.Limits{Floor: 2, Ceiling: 4}}, indexes: []int{1, 3, 4, 5}}
-		want := Change{Terminate: c.terminate, Nodes: c.nodes, Static: c.nodes[:c.to.Floor]}
+		want := Change{Terminate: c.terminate, Nodes: c.nodes, Static: c.nodes[:c.to.Floor], Resized: len(c.nodes) != 4}
 		if diff := cmp.Diff(want, s.plan(&g, c.to)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
