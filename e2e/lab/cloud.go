@@ -59,18 +59,23 @@ func (l *Lab) PowerLog() []PowerEvent {
 	return events
 }
 
-// Resize leaves a group with its first n nodes, and restarts the controller.
+// SetNodes leaves a group with the nodes of these numbers, and restarts the controller.
 // Jobs on the nodes that go are ended. It may be called from any goroutine.
-func (l *Lab) Resize(group string, n int) error {
+func (l *Lab) SetNodes(group string, numbers []int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	highest := slices.Max(append([]int{0}, numbers...))
 	i := slices.IndexFunc(l.options.Groups, func(g Group) bool { return g.Name == group })
-	if i < 0 || n < 0 || n > l.options.Groups[i].Capacity {
-		return fmt.Errorf("the lab has no group %s with a Capacity of %d", group, n)
+	if i < 0 || highest > l.options.Groups[i].Capacity {
+		return fmt.Errorf("the lab has no group %s with a Capacity of %d", group, highest)
 	}
 	g := &l.options.Groups[i]
-	gone := g.Nodes()[min(n, g.Count):]
-	g.Count = n
+	before := g.Nodes()
+	g.Count, g.absent = highest, map[string]bool{}
+	for i, node := range g.first(highest) {
+		g.absent[node] = !slices.Contains(numbers, i+1)
+	}
+	gone := slices.DeleteFunc(before, func(node string) bool { return slices.Contains(g.Nodes(), node) })
 	return l.restart(func() error {
 		return errors.Join(
 			os.WriteFile(l.Dir+"/run/cloud", []byte("suspend "+strings.Join(gone, " ")+"\n"), 0),

@@ -34,7 +34,7 @@ type Options struct {
 type Group struct {
 	Name     string
 	Count    int
-	Capacity int // the most that Resize may ask for; default Count
+	Capacity int // the most that SetNodes may ask for; default Count
 
 	CPUs       int      // default 4
 	Memory     int      // MiB; default 16384
@@ -44,10 +44,14 @@ type Group struct {
 	Partitions []string // default "batch"; the first group's first is Slurm's default
 	Conf       string   // more settings for its NodeName lines, such as "ThreadsPerCore=2"
 	Boot       Boot
+
+	absent map[string]bool // nodes below Count that SetNodes has removed
 }
 
 // Nodes returns the names of the group's nodes.
-func (g Group) Nodes() []string { return g.first(g.Count) }
+func (g Group) Nodes() []string {
+	return slices.DeleteFunc(g.first(g.Count), func(node string) bool { return g.absent[node] })
+}
 
 func (g Group) first(n int) []string {
 	names := make([]string, n)
@@ -154,8 +158,10 @@ func (l *Lab) slurmConf() string {
 		if g.GRES != "" {
 			shape += " Gres=" + g.GRES
 		}
-		for i, node := range g.Nodes() {
-			lines = append(lines, fmt.Sprintf("NodeName=%s Port=%d %s", node, ports[i], shape))
+		for i, node := range g.first(g.Count) {
+			if !g.absent[node] {
+				lines = append(lines, fmt.Sprintf("NodeName=%s Port=%d %s", node, ports[i], shape))
+			}
 		}
 		ports = ports[g.Capacity:]
 		for _, p := range g.Partitions {

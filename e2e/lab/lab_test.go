@@ -26,7 +26,7 @@ func TestNodesBootRunJobsFailAndResize(t *testing.T) {
 				t.Errorf("power log = %v, want three resumes", log)
 			}
 
-			l.must(l.Resize("gpu", 3))
+			l.must(l.SetNodes("gpu", []int{1, 2, 3}))
 			job = l.Submit("true", "-N3", "-C", "gpu")
 			l.WaitFor("a job on the new node to end", time.Minute, func() bool { return l.Job(job).State == "COMPLETED" })
 		})
