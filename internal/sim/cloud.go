@@ -81,9 +81,13 @@ func (p Cloud) Update(_ context.Context, u fleet.Update) error {
 		switch {
 		case err != nil:
 			return err
+		case g.update != nil:
+			return refuse(fleet.Conflict, "group %s is updating", g.Name)
+		case g.limits() == u.To:
+			return nil
 		case g.limits() != u.From:
 			return refuse(fleet.Changed, "group %s is at %d/%d", g.Name, g.Floor, g.Ceiling)
-		case g.update == nil && u.Token != "" && u.Token == g.token:
+		case u.Token != "" && u.Token == g.token:
 			return nil // a repeat gets the first answer, and starts nothing
 		}
 		if err := c.beginUpdate(g, u, ByScalerd); err != nil {

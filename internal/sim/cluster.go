@@ -49,7 +49,10 @@ const nodeMemory = 16 << 10
 // New returns a cluster with the floors' nodes up and every other node off.
 func New(spec Spec) *Cluster {
 	spec = spec.withDefaults()
-	c := &Cluster{spec: spec, now: spec.Start, next: spec.Start, nodes: map[string]*node{}, faults: map[Call][]Fault{}}
+	c := &Cluster{
+		spec: spec, now: spec.Start, next: spec.Start, lastJob: spec.LastJob,
+		nodes: map[string]*node{}, faults: map[Call][]Fault{},
+	}
 	for _, described := range spec.Groups {
 		g := &group{Group: described.withDefaults()}
 		g.shape = &cluster.Shape{

@@ -50,6 +50,9 @@ func (c *Cluster) runNode(n *node) {
 			c.wake(n, true)
 		}
 	case Booting:
+		if n.launched.IsZero() && n.inFloor() {
+			c.wake(n, true)
+		}
 		if !n.launched.IsZero() && c.due(n.launched.Add(n.group.Boot)) {
 			n.power, n.lastBusy = Up, c.now
 			c.changed()

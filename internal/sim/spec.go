@@ -25,6 +25,8 @@ const (
 type Spec struct {
 	Groups []Group
 	Start  time.Time // by default a Monday, at noon UTC
+	// LastJob is the id before that of the first job.
+	LastJob uint32
 
 	SuspendTime    time.Duration // negative for never
 	SuspendTimeout time.Duration

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -59,6 +60,24 @@ const (
 	ByResumeTimeout Cause = "ResumeTimeout"
 )
 
+// String describes the event on one line.
+func (e Event) String() string {
+	words := []string{string(e.Kind), string(e.Call), string(e.Command), e.Fence, e.Group, strings.Join(e.Nodes, ",")}
+	if e.Job != 0 {
+		words = append(words, fmt.Sprint("job ", e.Job))
+	}
+	if u := e.Update; u.Group != "" {
+		words = append(words, fmt.Sprintf("%d/%d to %d/%d", u.From.Floor, u.From.Ceiling, u.To.Floor, u.To.Ceiling))
+	}
+	if e.By != "" {
+		words = append(words, "by "+string(e.By))
+	}
+	if e.Err != nil {
+		words = append(words, e.Err.Error())
+	}
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")
+}
+
 func (c *Cluster) emit(e Event) {
 	if c.spec.Observe != nil {
 		e.At, e.State = c.now, c.state
@@ -92,7 +111,6 @@ type NodeState struct {
 	Named    bool // by a pending job
 	Fenced   bool
 	Reserved bool // by someone else, for now or later
-	InUse    bool // by someone else's reservation that has begun
 }
 
 // State returns the truth about the cluster.
@@ -130,7 +148,6 @@ func (c *Cluster) nodeState(n *node) NodeState {
 			s.Fenced = true
 		default:
 			s.Reserved = true
-			s.InUse = s.InUse || !r.Start.After(c.now)
 		}
 	}
 	return s

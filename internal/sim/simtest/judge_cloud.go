@@ -1,0 +1,71 @@
+package simtest
+
+import (
+	"scalerd/internal/config"
+	"scalerd/internal/fleet"
+	"scalerd/internal/sim"
+)
+
+// The lengths that PCS allows an idempotency token.
+const shortestToken, longestToken = 8, 100
+
+func (j *judge) updateAsked(e sim.Event) {
+	u := e.Update
+	from, to := u.From, u.To
+	g := j.mayWrite(e, u.Group, to.Floor < from.Floor && to.Ceiling == from.Ceiling)
+	j.require(j.cloudKnown, 4, e, "the last read of the cloud failed")
+
+	j.require(to.Ceiling > 0, 3, e, "a ceiling is never 0")
+	j.require(from != fleet.Limits{}, 3, e, "the group is in maintenance")
+	j.require(to.Ceiling <= max(from.Ceiling, g.Max) && to.Floor <= max(from.Floor, g.Max), 3, e, "max is %d", g.Max)
+	j.require(to.Ceiling >= min(from.Ceiling, g.Min) && to.Floor >= min(from.Floor, g.Min), 3, e, "min is %d", g.Min)
+	j.require(g.Mode != config.ModeGrowOnly || to.Ceiling >= from.Ceiling && to.Floor >= from.Floor, 7, e, "the mode is %s", g.Mode)
+
+	first, repeat := j.tokens[u.Token]
+	j.require(from == j.atCloud.Groups[u.Group].Limits, 8, e, "it doesn't start from the limits that were read")
+	j.require(to != from && (u.Strategy == "" || len(g.SpotStrategies) > 0), 8, e, "it carries more than what changes")
+	j.require(len(u.Token) >= shortestToken && len(u.Token) <= longestToken, 8, e, "its token is %q", u.Token)
+	j.require(!repeat || first == u, 8, e, "its token was used for %+v", first)
+	j.tokens[u.Token], j.lastAsked[u.Group] = u, u
+}
+
+func (j *judge) updateBegun(e sim.Event) {
+	from, to := e.Update.From, e.Update.To
+	j.require(len(j.endangered) == 0, 8, e, "another of scalerd's updates is in flight")
+
+	outside := j.outside[e.Group]
+	j.require(e.At.Sub(outside.at) >= j.groups[e.Group].RespectManual, 5, e, "someone changed the limits at %s", outside.at)
+	j.require(!outside.pinned || to.Ceiling <= from.Ceiling, 5, e, "someone lowered the ceiling at %s", outside.at)
+
+	j.endangered[e.Group] = nil
+	lowersCeiling := to.Ceiling < from.Ceiling
+	for i, n := range e.State().Groups[e.Group].Nodes {
+		if freed := n.InFloor && i >= to.Floor; !lowersCeiling && !freed {
+			continue
+		}
+		j.endangered[e.Group] = append(j.endangered[e.Group], n.Name)
+		before, _ := j.atReservations.Node(n.Name)
+		queued, _ := j.atJobs.Node(n.Name)
+		j.require(n.Fenced && before.Fenced, 2, e, "%s was not fenced before Slurm was read", n.Name)
+		j.require(n.Jobs == 0, 2, e, "%s holds a job", n.Name)
+		j.require(!lowersCeiling || !queued.Named, 2, e, "a queued job names %s", n.Name)
+		j.require(!lowersCeiling || !before.Reserved, 2, e, "%s is in someone's reservation", n.Name)
+	}
+}
+
+func (j *judge) updateEnded(e sim.Event) {
+	from, to := e.Update.From, e.Update.To
+	if e.By == sim.ByScalerd {
+		delete(j.endangered, e.Group)
+		return
+	}
+	if from == to {
+		return
+	}
+	// scalerd can tell an outside change only from limits that it has written
+	// down, and only if it didn't ask for the same.
+	delete(j.outside, e.Group)
+	if saved, ok := j.saved[e.Group]; ok && saved == from && j.lastAsked[e.Group].To != to {
+		j.outside[e.Group] = outsideChange{at: e.At, pinned: to.Ceiling < from.Ceiling}
+	}
+}
