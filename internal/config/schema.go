@@ -90,6 +90,9 @@ var slurmKeys = schema[Slurm]{
 	field("timeout", "30s", duration(moment, 10*time.Minute), func(s *Slurm) *time.Duration { return &s.Timeout }),
 }
 
+// Defaults returns the [daemon] and [slurm] tables of a file that sets neither.
+func Defaults() Policy { return Policy{Daemon: daemonKeys.defaults(), Slurm: slurmKeys.defaults()} }
+
 var pcsKeys = schema[PCS]{
 	optional("cluster", parseText, func(p *PCS) *string { return &p.Cluster }),
 	optional("region", parseRegion, func(p *PCS) *string { return &p.Region }),

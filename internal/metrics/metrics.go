@@ -86,14 +86,8 @@ func daemonFamilies(version string) []family {
 }
 
 func readActions(r *control.Report, emit emit) {
-	named := make(map[string]bool, len(r.Groups))
-	for _, g := range r.Groups {
-		named[g.Name] = true
-	}
 	for _, taken := range r.Taken {
-		if named[taken.Group] {
-			emit(float64(taken.Count), taken.Group, string(taken.Kind))
-		}
+		emit(float64(taken.Count), taken.Group, string(taken.Kind))
 	}
 }
 

@@ -132,7 +132,7 @@ func TestRemovedGroupVanishes(t *testing.T) {
 	if !slices.ContainsFunc(scrape(t, r), ofSpot) {
 		t.Fatal("the group has no series to begin with")
 	}
-	report.Groups = report.Groups[1:]
+	report.Groups, report.Taken = report.Groups[1:], nil
 	after := scrape(t, r)
 	if i := slices.IndexFunc(after, ofSpot); i >= 0 {
 		t.Errorf("%s outlived its group", after[i])
