@@ -94,5 +94,11 @@ const (
 // Estimate packs the runnable pending jobs onto the free room of nodes that are
 // up or booting, and then onto new nodes.
 func Estimate(in Input) Result {
-	return Result{Needed: make([]int, len(in.Groups))}
+	result := Result{Needed: make([]int, len(in.Groups))}
+	if len(in.Slurm.Pending) == 0 {
+		return result
+	}
+	p := packer{Input: in, result: result}
+	p.packQueue()
+	return p.result
 }
