@@ -2,7 +2,10 @@ package config
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+
+	"scalerd/internal/hostlist"
 )
 
 // pools reads the pools, and returns with them each pooled group's pool.
@@ -67,6 +70,10 @@ func (r *reader) groups(tables []*entry, poolOf map[string]*entry, defaults *ent
 
 // origin finds the line that gave a group one of its values.
 type origin struct{ own, defaults *entry }
+
+func originOf(g *Group, root *entry) origin {
+	return origin{root.get("group").get(g.Name), root.get("defaults")}
+}
 
 func (o origin) get(name string) *entry { return cmp.Or(o.own.get(name), o.defaults.get(name)) }
 
@@ -173,10 +180,49 @@ func (r *reader) checkCluster(p *Policy, root *entry) {
 		return
 	}
 	for i := range p.Groups {
-		from := origin{root.get("group").get(p.Groups[i].Name), root.get("defaults")}
+		from := originOf(&p.Groups[i], root)
 		if p.Groups[i].Provider == ProviderPCS && r.sound(from.get("provider")) {
 			r.report(from.own, `a pcs group needs its cluster; add cluster = "NAME" to a [pcs] table, or provider = "slurm" here if the cluster isn't on AWS PCS`)
 			return
+		}
+	}
+}
+
+var numberedNode = regexp.MustCompile(`^(.+)-[1-9]\d*$`)
+
+// checkNodes refuses a node that two groups claim, whether by a hostlist or by
+// the default of <name>-<n>.
+func (r *reader) checkNodes(groups []Group, root *entry) {
+	byDefault := map[string]bool{}
+	for i := range groups {
+		byDefault[groups[i].Name] = originOf(&groups[i], root).get("nodes") == nil
+	}
+	owners, listed := map[string]string{}, 0
+	for i := range groups {
+		g, at := &groups[i], originOf(&groups[i], root).get("nodes")
+		if at == nil || !r.sound(at) {
+			continue
+		}
+		nodes, err := hostlist.Expand(g.Nodes)
+		if listed += len(nodes); listed > hostlist.Limit {
+			r.report(at, "the groups list more than the limit of %d nodes; shorten the lists", hostlist.Limit)
+			return
+		}
+		if err != nil {
+			r.report(at, `%s; write a Slurm hostlist like "cpu-[1-64]"`, clip(err.Error()))
+		} else if len(nodes) == 0 {
+			r.report(at, `no node is named; write a Slurm hostlist like "cpu-[1-64]", or remove the key`)
+		}
+		for _, node := range nodes {
+			owner := owners[node]
+			if m := numberedNode.FindStringSubmatch(node); m != nil && byDefault[m[1]] {
+				owner = m[1]
+			}
+			if owner != "" && owner != g.Name {
+				r.report(at, "node %s is in both %s and %s; give each group its own nodes", show(node), owner, g.Name)
+				break
+			}
+			owners[node] = g.Name
 		}
 	}
 }

@@ -110,6 +110,7 @@ func (r *reader) policy(root *entry) *Policy {
 	p.Groups = r.groups(groups, poolOf, root.get("defaults"))
 
 	r.checkCluster(p, root)
+	r.checkNodes(p.Groups, root)
 	if r.checkWindowCount(p.Groups, root) {
 		r.checkFloors(p, root.get("budget"))
 	}
