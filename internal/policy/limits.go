@@ -110,8 +110,11 @@ func (d *decision) unused(g *group) bool {
 }
 
 func (d *decision) quietFor(g *group) time.Duration {
-	// Nodes also remember jobs that came and went between two cycles.
 	last := g.mem.LastJob
+	if g.cloud == nil && g.Min > 0 {
+		return d.Now.Sub(last) // to Slurm, each boot of a floor's node is activity
+	}
+	// Nodes also remember jobs that came and went between two cycles.
 	for node := range g.awake.All() {
 		if at := d.Slurm.Nodes[node].LastBusy; at.After(last) {
 			last = at

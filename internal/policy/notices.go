@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"scalerd/internal/config"
@@ -25,6 +26,9 @@ func Vet(in Input) error {
 
 func baseMaxFits(service *Service, groups []*group) error {
 	base, others := 0, service.Unnamed
+	if slices.ContainsFunc(groups, func(g *group) bool { return errors.Is(g.cloud.Err, ErrNotRead) }) {
+		others = 0 // the last read counted a group that is new to the policy among them
+	}
 	for _, g := range groups {
 		if g.Mode == config.ModeOff {
 			others += g.limits.Ceiling

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"scalerd/internal/cluster"
+	"scalerd/internal/config"
 	"scalerd/internal/fleet"
 	"scalerd/internal/nodeset"
 )
@@ -169,7 +170,7 @@ func (d *decision) followUpdate(g *group) {
 	endangered := g.endangered(flight.From, flight.To)
 	f.wish(endangered.Union(f.nodes()), flight.Reason)
 
-	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !managed(g.Mode) && !g.leaving() {
+	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !g.modeAllows(flight) {
 		return
 	}
 	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)
@@ -183,4 +184,13 @@ func (d *decision) followUpdate(g *group) {
 		update := flight.Update
 		d.act(Action{Group: g.Name, Kind: flight.Kind, Update: &update, Reason: flight.Reason + " (again, as no reply came)"})
 	}
+}
+
+// modeAllows reports whether an update may be sent under the mode that the
+// group has now, which may not be the one that it was begun under.
+func (g *group) modeAllows(flight *Flight) bool {
+	if g.leaving() {
+		return flight.To.Ceiling == flight.From.Ceiling && flight.Lowers()
+	}
+	return g.Mode == config.ModeOn || g.Mode == config.ModeGrowOnly && !flight.Lowers()
 }
