@@ -141,7 +141,7 @@ func (c *Cluster) finishUpdate(g *group) {
 func (c *Cluster) applyLimits(g *group, u *update) {
 	if c.spec.FloorKills {
 		for _, n := range g.nodes {
-			if n.inFloor() && n.number > u.to.Floor && (n.power == Up || n.power == Booting) {
+			if n.inFloor() && n.number > g.floorEnd(u.to.Floor) && (n.power == Up || n.power == Booting) {
 				c.evict(n, u.by, func(*job) bool { return true })
 				c.stop(n)
 			}

@@ -148,13 +148,15 @@ func (c *Cluster) lookUp(names []string) ([]*node, error) {
 	return nodes, nil
 }
 
-// addNodes fills a group up to its ceiling, with the lowest free numbers.
+// addNodes fills a group up to its ceiling, with the lowest free numbers that
+// leave its floor as it is.
 func (c *Cluster) addNodes(g *group) {
-	for number := 1; len(g.nodes) < g.Ceiling; number++ {
+	for number := g.floorEnd(g.Floor) + 1; len(g.nodes) < g.Ceiling; number++ {
 		name := fmt.Sprintf("%s-%d", g.Name, number)
 		if c.nodes[name] == nil {
 			c.nodes[name] = &node{name: name, number: number, group: g, power: Off}
-			g.nodes = slices.Insert(g.nodes, number-1, c.nodes[name])
+			g.nodes = append(g.nodes, c.nodes[name])
 		}
 	}
+	slices.SortFunc(g.nodes, func(a, b *node) int { return cmp.Compare(a.number, b.number) })
 }

@@ -36,7 +36,16 @@ type node struct {
 	jobs, usedCPUs int
 }
 
-func (n *node) inFloor() bool { return n.number <= n.group.Floor }
+func (n *node) inFloor() bool { return n.number <= n.group.floorEnd(n.group.Floor) }
+
+// floorEnd is the number of a floor's last node. A floor is a group's first
+// nodes, whose numbers can have gaps after a shrink.
+func (g *group) floorEnd(floor int) int {
+	if floor = min(floor, len(g.nodes)); floor == 0 {
+		return 0
+	}
+	return g.nodes[floor-1].number
+}
 
 func (n *node) takesJobs() bool {
 	return n.power != Stopping && !n.leaving && !n.drained && !n.down

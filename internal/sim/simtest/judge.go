@@ -117,7 +117,7 @@ func (j *judge) answered(e sim.Event) {
 		if j.cloudKnown = ok; ok {
 			j.atCloud = e.State()
 		}
-	case sim.UpdateFence, sim.LiftFence:
+	case sim.CreateFence, sim.UpdateFence, sim.LiftFence:
 		j.fenceMoved(e)
 	case sim.SaveState:
 		j.require(!j.dryRun || !ok, 7, e, "a dry run saved its state")

@@ -19,7 +19,7 @@ func (j *judge) updateAsked(e sim.Event) {
 	j.require(from != fleet.Limits{}, 3, e, "the group is in maintenance")
 	j.require(to.Ceiling <= max(from.Ceiling, g.Max) && to.Floor <= max(from.Floor, g.Max), 3, e, "max is %d", g.Max)
 	j.require(to.Ceiling >= min(from.Ceiling, g.Min) && to.Floor >= min(from.Floor, g.Min), 3, e, "min is %d", g.Min)
-	j.require(g.Mode != config.ModeGrowOnly || to.Ceiling >= from.Ceiling && to.Floor >= from.Floor, 7, e, "the mode is %s", g.Mode)
+	j.require(j.groups[u.Group].Mode != config.ModeGrowOnly || to.Ceiling >= from.Ceiling && to.Floor >= from.Floor, 7, e, "the mode is %s", g.Mode)
 
 	first, repeat := j.tokens[u.Token]
 	j.require(from == j.atCloud.Groups[u.Group].Limits, 8, e, "it doesn't start from the limits that were read")

@@ -1,0 +1,184 @@
+package simtest_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"scalerd/internal/config"
+	"scalerd/internal/fleet"
+	"scalerd/internal/sim"
+	"scalerd/internal/sim/simtest"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", 500, "how many random histories to run")
+	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history")
+)
+
+// history is one random life of a cluster under scalerd.
+type history struct {
+	*simtest.Rig
+	dice
+	t      *testing.T
+	spec   sim.Spec
+	groups []sim.Group
+	final  rules // the policy once the trouble is over
+
+	lull                  bool
+	submitted, impossible int
+}
+
+// To run one history again: go test ./internal/sim/simtest -first-seed N -seeds 1
+func TestRandomHistories(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			h := newHistory(t, seed)
+			h.chaos(90 * time.Minute)
+			h.calm()
+			h.everyJobCompletes()
+			if canFence(h.spec) {
+				h.returnsToRest()
+			}
+			h.settlesUnderLoad()
+		})
+	}
+}
+
+func newHistory(t *testing.T, seed uint64) *history {
+	h := &history{t: t, dice: dice{rand.New(rand.NewPCG(seed, 0))}}
+	h.spec, h.groups = h.cluster()
+	first := h.rules(h.groups)
+	h.final = h.rules(h.groups)
+	for i := range h.final {
+		r := &h.final[i]
+		r.mode, r.max, r.baseMax, r.min = config.ModeOn, h.between(widestJob, largestMax-1), min(r.baseMax, 2), min(r.min, 2)
+	}
+	t.Logf("cluster: %+v\nfirst policy: %q\nfinal policy: %q", h.spec, first, h.final)
+	h.Rig = simtest.New(t, h.spec, first.String())
+	return h
+}
+
+// calm ends the faults, and undoes what administrators did.
+func (h *history) calm() {
+	h.Note("the trouble is over")
+	if h.Controller == nil {
+		h.Restart()
+	}
+	h.Until("no update is under way", time.Hour, func() bool {
+		return !slices.ContainsFunc(h.groups, func(g sim.Group) bool { return h.Group(g.Name).Updating })
+	})
+	for _, g := range h.groups {
+		for _, n := range h.Group(g.Name).Nodes {
+			if err := errors.Join(h.Resume(n.Name), h.SetExempt(n.Name, false)); err != nil {
+				h.t.Fatal(err)
+			}
+		}
+	}
+	h.reloadFinal()
+	for _, g := range h.groups {
+		h.Until("the maintenance is over", 3*time.Hour, func() bool {
+			if h.Group(g.Name).Ceiling > 0 {
+				return true
+			}
+			_ = h.ChangeLimits(g.Name, fleet.Limits{Ceiling: 1}) // refused until it is its turn
+			return false
+		})
+	}
+	// A ceiling that someone lowered stands until max is edited.
+	h.Run(5 * time.Minute)
+	for i := range h.final {
+		h.final[i].max++
+	}
+	h.reloadFinal()
+}
+
+func (h *history) reloadFinal() {
+	if !h.Reload(h.final.String()) {
+		h.t.Fatalf("a policy that fits was refused: %s", h.Controller.Report().Reload.Error)
+	}
+}
+
+func (h *history) everyJobCompletes() {
+	h.Until("every job that fits is done", 12*time.Hour, func() bool {
+		state := h.State()
+		return state.Running == 0 && state.Pending == h.impossible
+	})
+	// Slurm fails a job whose named node is removed. The judge has seen to it
+	// that scalerd knew of no such job when it began a shrink.
+	if done := h.Count(sim.JobCompleted) + h.Count(sim.JobLost); done != h.submitted {
+		h.t.Fatalf("%d jobs were submitted, and %d ended", h.submitted, done)
+	}
+}
+
+// returnsToRest checks that an empty cluster comes down to min and base_max.
+func (h *history) returnsToRest() {
+	h.Note("the cluster is empty")
+	h.Until("idle nodes are gone and the limits are back", 2*time.Hour, func() bool {
+		state := h.State()
+		return !slices.ContainsFunc(h.final, func(r groupRules) bool {
+			g := state.Groups[r.Name]
+			if r.Fixed {
+				g.Limits = fleet.Limits{Floor: r.min, Ceiling: h.Plan(r.Name).Ceiling}
+			}
+			return g.Count(sim.Up, sim.Booting) != r.min || g.Updating || unfenced(g) != r.baseMax ||
+				g.Limits != fleet.Limits{Floor: r.min, Ceiling: r.baseMax}
+		})
+	})
+	h.Run(h.spec.SuspendTimeout + time.Minute)
+	h.staysStill(20 * time.Minute)
+}
+
+func unfenced(g sim.GroupState) int {
+	return len(slices.DeleteFunc(slices.Clone(g.Nodes), func(n sim.NodeState) bool { return n.Fenced }))
+}
+
+// settlesUnderLoad queues jobs that outlast the test, often more than fit.
+func (h *history) settlesUnderLoad() {
+	h.Note("long jobs arrive")
+	for range h.between(1, 4) {
+		job := h.job(oneOf(h.dice, h.groups...))
+		job.Run, job.Begin, job.Named = 1000*time.Hour, 0, nil
+		h.Queue(h.between(1, 6), job)
+	}
+	const quiet = longestIdle + longestShrink + longestRespect
+	h.Until("scalerd stops acting", 4*time.Hour, func() bool {
+		mark := len(h.Events)
+		h.Run(quiet)
+		return len(h.moves(mark)) == 0
+	})
+	for _, r := range h.final {
+		if g := h.Group(r.Name); canFence(h.spec) && (unfenced(g) > r.max || g.Count(sim.Up, sim.Booting) > r.max) {
+			h.t.Errorf("group %s has more than its max of %d: %+v", r.Name, r.max, g)
+		}
+	}
+}
+
+func (h *history) staysStill(d time.Duration) {
+	mark := len(h.Events)
+	h.Run(d)
+	if moves := h.moves(mark); len(moves) > 0 {
+		h.t.Fatalf("with nothing changing, scalerd still acts: %v", moves)
+	}
+}
+
+// moves returns what scalerd has done since the given event. Where Slurm's own
+// power saving keeps taking a floor's node, scalerd must keep waking it; and
+// where fences are refused, it may keep asking.
+func (h *history) moves(since int) []sim.Event {
+	return slices.DeleteFunc(slices.Clone(h.Events[since:]), func(e sim.Event) bool {
+		switch e.Kind {
+		case sim.FenceAsked:
+			return h.spec.NoReservations
+		case sim.CommandAsked:
+			return e.Command == "power_up" && h.spec.SuspendTime > 0
+		default:
+			return e.Kind != sim.LiftAsked && e.Kind != sim.UpdateAsked
+		}
+	})
+}

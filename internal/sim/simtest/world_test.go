@@ -1,0 +1,148 @@
+package simtest_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"scalerd/internal/config"
+	"scalerd/internal/sim"
+)
+
+const (
+	interval   = 20 * time.Second
+	widestJob  = 4
+	largestMax = 8
+	// outsider is a group that no policy names.
+	outsider = "login"
+)
+
+// dice makes a history's random choices.
+type dice struct{ *rand.Rand }
+
+func (d dice) between(low, high int) int { return low + d.IntN(high-low+1) }
+func (d dice) oneIn(n int) bool          { return d.IntN(n) == 0 }
+
+func (d dice) seconds(low, high int) time.Duration {
+	return time.Duration(d.between(low, high)) * time.Second
+}
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// cluster returns a random cluster, and the groups in it that a policy may name.
+func (d dice) cluster() (sim.Spec, []sim.Group) {
+	spec := sim.Spec{
+		SuspendTime:    oneOf(d, -1, 3*time.Minute, 10*time.Minute, time.Hour),
+		SuspendTimeout: d.seconds(5, 120),
+		ResumeTimeout:  10 * time.Minute,
+		UpdateTime:     d.seconds(5, 240),
+		NoRights:       d.oneIn(20),
+		Switches: sim.Switches{
+			Removal:    oneOf(d, sim.RemoveHighest, sim.RemoveLowest, sim.RemoveBusiest),
+			FloorKills: d.oneIn(2), FloorExempt: d.oneIn(2), PowerUpIgnored: d.oneIn(2), ParallelUpdates: d.oneIn(2),
+			UpdateOutage: oneOf(d, 0, 45*time.Second), NoReservations: d.oneIn(20),
+		},
+	}
+	ceilings := 0
+	for _, name := range []string{"a", "b", "b-1"}[:d.between(1, 3)] {
+		g := sim.Group{
+			Name: name, Fixed: d.oneIn(3), Ceiling: largestMax,
+			CPUs: oneOf(d, 2, 4, 8), Weight: d.between(1, 3), Boot: d.seconds(20, 180),
+			Partitions: oneOf(d, []string{name}, []string{name, "shared"}),
+		}
+		if !g.Fixed {
+			g.Ceiling = d.between(1, 6)
+			g.Floor = oneOf(d, 0, d.between(0, g.Ceiling))
+			ceilings += max(g.Ceiling, 2)
+		}
+		spec.Groups = append(spec.Groups, g)
+	}
+	named := slices.Clone(spec.Groups)
+	if d.oneIn(3) {
+		spec.Groups = append(spec.Groups, sim.Group{Name: outsider, Floor: 1, Ceiling: 1, Partitions: []string{oneOf(d, outsider, "shared")}})
+		ceilings++
+	}
+	if d.oneIn(3) && canFence(spec) {
+		spec.NodeLimit = ceilings + widestJob
+	}
+	return spec, named
+}
+
+func canFence(spec sim.Spec) bool { return !spec.NoRights && !spec.NoReservations }
+
+// groupRules is one group's table in a policy.
+type groupRules struct {
+	sim.Group
+	min, baseMax, max int
+	mode              config.Mode
+	others            string
+}
+
+type rules []groupRules
+
+// The longest times that a random policy holds.
+const (
+	longestIdle    = 5 * time.Minute
+	longestShrink  = 10 * time.Minute
+	longestRespect = 15 * time.Minute
+)
+
+func (d dice) rules(groups []sim.Group) rules {
+	var all rules
+	for _, g := range groups {
+		r := groupRules{Group: g, max: d.between(1, largestMax), mode: config.ModeOn}
+		r.baseMax = d.between(1, oneOf(d, min(r.max, 2), r.max))
+		r.min = oneOf(d, 0, d.between(0, r.baseMax))
+		if d.oneIn(4) {
+			r.mode = oneOf(d, config.ModeGrowOnly, config.ModeObserve, config.ModeOff)
+		}
+		upTo := func(most time.Duration) time.Duration { return d.seconds(10, int(most.Seconds())) }
+		r.others = fmt.Sprintf("idle_after = %q\nshrink_after = %q\nrespect_manual = %q\nshare = %d\n",
+			upTo(longestIdle), upTo(longestShrink), upTo(longestRespect), d.between(1, 3))
+		for _, key := range []string{`grow_after = "90s"`, `grow_step = 1`, oneOf(d, `shrink_step = 1`, `shrink_step = "25%"`)} {
+			if d.oneIn(4) {
+				r.others += key + "\n"
+			}
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+func (all rules) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "[daemon]\ninterval = %q\n", interval)
+	for _, r := range all {
+		provider := config.ProviderPCS
+		if r.Fixed {
+			provider = config.ProviderSlurm
+		}
+		fmt.Fprintf(&text, "[group.%s]\nprovider = %q\nmode = %q\nmin = %d\nbase_max = %d\nmax = %d\n%s",
+			r.Name, provider, r.mode, r.min, r.baseMax, r.max, r.others)
+	}
+	return text.String()
+}
+
+// job returns a job that the group could run.
+func (d dice) job(g sim.Group) sim.Job {
+	job := sim.Job{
+		Run: d.seconds(5, 400), CPUs: d.between(1, g.CPUs), Exclusive: d.oneIn(3),
+		Partition: oneOf(d, g.Partitions...), Feature: oneOf(d, "", "", g.Name),
+	}
+	switch d.IntN(8) {
+	case 0, 1:
+		job.Nodes = d.between(2, widestJob)
+	case 2:
+		job.Named = []string{d.node(g)}
+	case 3:
+		job.Begin = d.seconds(10, 900)
+	}
+	return job
+}
+
+// node names a node that the group may or may not have.
+func (d dice) node(g sim.Group) string {
+	return fmt.Sprintf("%s-%d", g.Name, d.between(1, d.between(1, largestMax)))
+}
