@@ -10,13 +10,12 @@ const maxLeftovers = 64
 // commit uses up the picks, and returns how many of the job's tasks, up to
 // limit, they hold. It leaves their claims in p.step.
 func (p *packer) commit(limit int) (placed int) {
-	picks := p.picks
+	picks, buys := p.picks, p.buys()
 	p.release(0)
 	p.step = p.step[:0]
 	if len(picks) > 1 || picks[0].nodes > 1 {
 		limit = 1
 	}
-	buys := slices.ContainsFunc(picks, func(pk pick) bool { return pk.isNew() })
 	var beside []int
 	// Named nodes go first, so that no other pick takes them.
 	if p.slots != nil {
@@ -50,6 +49,11 @@ func (p *packer) commit(limit int) (placed int) {
 		p.step[0].Beside = beside
 	}
 	return placed
+}
+
+// buys reports whether any pick is of new nodes.
+func (p *packer) buys() bool {
+	return slices.ContainsFunc(p.picks, func(pk pick) bool { return pk.isNew() })
 }
 
 func (p *packer) pastMax(group int) bool { return p.result.Needed[group] > p.Groups[group].Max }
@@ -98,8 +102,11 @@ func (p *packer) takeUnused(pk *pick) int {
 		st.nodes.Remove(pk.named)
 		return pk.named
 	}
-	for node := range st.nodes.All() {
-		if !pk.part.excluded.Has(node) {
+	for st.emptied < len(st.nodes) && st.nodes[st.emptied] == 0 {
+		st.emptied++
+	}
+	for node := range st.nodes[st.emptied:].All() {
+		if node += 64 * st.emptied; !pk.part.excluded.Has(node) {
 			st.nodes.Remove(node)
 			return node
 		}
@@ -121,6 +128,9 @@ func (p *packer) record(claims []Claim, times int) {
 				last.Off = append(last.Off, c.Off...)
 				continue
 			}
+		}
+		if p.result.Claims == nil {
+			p.result.Claims = make([]Claim, 0, len(p.Slurm.Pending))
 		}
 		p.result.Claims = append(p.result.Claims, c)
 		p.lastWasAlone = len(claims) == 1

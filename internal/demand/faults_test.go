@@ -1,6 +1,7 @@
 package demand_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -58,6 +59,7 @@ func TestEveryTaskOfAnArrayCounts(t *testing.T) {
 	run(t,
 		scenario{"within Max", array(40, cpus(4)), "spot=8 od=2", nil},
 		scenario{"a million", array(1e6, cpus(4)), "spot=249992 od=8", nil},
+		scenario{"after many nodes with scraps", append(slices.Repeat(one(cpus(12)), 1000), array(5000, cpus(4))...), "spot=1992 od=8", nil},
 		scenario{"a million that straddle nodes", array(1e6, req{MinNodes: 2, MaxNodes: 2, Tasks: 20}), "spot=1249993 od=7", nil},
 	)
 }

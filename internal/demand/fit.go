@@ -67,6 +67,7 @@ func (a *ask) set(r *cluster.Request, part *cluster.Partition, settings *cluster
 		if g.Per == cluster.PerJob && next+1 < len(a.total) {
 			next++
 			a.total[next], a.least[next] = g.Count, min(g.Count, 1)
+			a.wantNodes = a.minNodes // Slurm stops once it has the GRES
 		}
 	}
 }

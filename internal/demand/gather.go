@@ -90,6 +90,9 @@ func (g *gathering) walk(levels [][]*stock) {
 		if g.done() || t > off && g.finishing && g.enough() || t == overflow && !g.overflowing {
 			return
 		}
+		if spent(level) {
+			continue
+		}
 		if g.finishing && g.nodes+1 >= g.goal && g.holdLast(level) {
 			return
 		}
@@ -103,6 +106,10 @@ func (g *gathering) walk(levels [][]*stock) {
 			g.holdUnused(st)
 		}
 	}
+}
+
+func spent(level []*stock) bool {
+	return !slices.ContainsFunc(level, func(st *stock) bool { return st.count > 0 || len(st.used.bins) > 0 })
 }
 
 // need is the least that the next node must take for the rest to fit on the
@@ -151,7 +158,7 @@ func (g *gathering) tightest(st *stock, need work) *slot {
 	}
 	memory := g.leastMemory(need[tasks])
 	for _, b := range st.used.from(int(need[tasks]) * g.cpusPerTask) {
-		if b.slots[0].memory >= memory {
+		if b.memory >= memory {
 			if s := g.search(b, 0, need); s != nil {
 				return s
 			}
@@ -184,11 +191,15 @@ func (g *gathering) holdSlots(st *stock) {
 	if g.exclusive {
 		return
 	}
-	for _, b := range st.used.from(int(g.need()[tasks]) * g.cpusPerTask) {
-		if g.done() {
+	least := g.need()[tasks]
+	memory := g.leastMemory(least)
+	for _, b := range st.used.from(int(least) * g.cpusPerTask) {
+		if b.memory < memory {
+			continue
+		}
+		if g.holdBelow(st, b, 0); g.done() {
 			return
 		}
-		g.holdBelow(st, b, 0)
 	}
 }
 
@@ -268,7 +279,7 @@ func (g *gathering) holdNamed(r *route) bool {
 			return false
 		}
 		most := g.capacity(st.kind.shape, free)
-		if !most.covers(g.least) || s != nil && s.stock.tier == overflow && !g.overflowing {
+		if !most.covers(g.least) || g.allowance(st) <= 0 || s != nil && s.stock.tier == overflow && !g.overflowing {
 			return false
 		}
 		g.hold(st, s, node, most)

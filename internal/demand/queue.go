@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"scalerd/internal/cluster"
+	"scalerd/internal/nodeset"
 )
 
 // A packer is the state of one estimate.
@@ -11,13 +12,14 @@ type packer struct {
 	Input
 	result Result
 
-	reservations []*cluster.Reservation // other people's
-	sources      []source
-	kinds        []*kind
-	routes       map[routeKey]*routeSet
-	slots        map[int]*slot // by node; kept only if a job names one
-	batch        []slot
-	nextVirtual  int
+	reservations   []*cluster.Reservation // other people's
+	sources        []source
+	kinds          []*kind
+	used, unusable nodeset.Set
+	routes         map[routeKey]*routeSet
+	slots          map[int]*slot // by node; kept only if a job names one
+	batch          []slot
+	nextVirtual    int
 
 	started      map[uint32]int // tasks of each array that run or are placed
 	parts        []part
@@ -117,7 +119,7 @@ func (p *packer) packTasks(count int) (placed int) {
 		switch repeats, fresh := p.pastEveryMax(); {
 		case !repeats:
 			round = cycle{}
-		case fresh || !round.begun || len(round.steps) >= maxCycle:
+		case fresh || p.buys() && (!round.begun || len(round.steps) >= maxCycle):
 			if round.fresh || len(round.steps) >= maxCycle {
 				// Stop short of the end, because the picks in hand need a task.
 				times := (count - placed - 1) / round.tasks

@@ -82,6 +82,7 @@ func (p *packer) findRoutes(partition string, req *cluster.Request) *routeSet {
 			case p.barred(k, own, req):
 				set.reserved = true
 			default:
+				p.takeStock(k)
 				kinds = append(kinds, k)
 			}
 		}

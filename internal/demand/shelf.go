@@ -26,8 +26,9 @@ type shelf struct {
 // A bin holds the slots that have the same CPUs and GRES free, as a heap with
 // the most free memory on top: if a job doesn't fit there, it fits nowhere in the bin.
 type bin struct {
-	cpus  int
-	slots []*slot
+	cpus   int
+	memory int64 // of the top slot
+	slots  []*slot
 }
 
 func (b *bin) Len() int { return len(b.slots) }
@@ -77,7 +78,9 @@ func (h *shelf) add(s *slot) {
 		b.cpus = s.cpus
 		h.bins = slices.Insert(h.bins, i, b)
 	}
-	heap.Push(h.bins[i], s)
+	b := h.bins[i]
+	heap.Push(b, s)
+	b.memory = b.slots[0].memory
 }
 
 func (h *shelf) remove(s *slot) {
@@ -86,6 +89,8 @@ func (h *shelf) remove(s *slot) {
 	if heap.Remove(b, s.at); len(b.slots) == 0 {
 		h.bins = slices.Delete(h.bins, i, i+1)
 		h.spare = append(h.spare, b)
+	} else {
+		b.memory = b.slots[0].memory
 	}
 }
 

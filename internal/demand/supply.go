@@ -44,7 +44,9 @@ type kind struct {
 	like   int // a node with the same partitions
 	size   int // the most nodes that it can ever have
 	held   int
-	stocks [tiers]*stock
+
+	stocked bool
+	stocks  [tiers]*stock
 }
 
 // A stock is the nodes of one kind and tier.
@@ -55,6 +57,8 @@ type stock struct {
 	nodes nodeset.Set // which those are, if Slurm has them
 	held  int
 	used  shelf
+
+	emptied int // leading words of nodes that are known to be empty
 }
 
 // survey sorts the nodes into kinds. It visits each node once, and does the
@@ -79,18 +83,14 @@ func (p *packer) survey() {
 	if s.Settings.WholeNodes {
 		full = used
 	}
-	unusable := s.States.Down.Union(s.States.Drained.Minus(s.States.Stopping), full.Intersect(live))
-	used = used.Intersect(live)
+	p.unusable = s.States.Down.Union(s.States.Drained.Minus(s.States.Stopping), full.Intersect(live))
+	p.used = used.Intersect(live)
 	for _, nodes := range byShape {
 		for !nodes.Empty() {
 			k := p.splitKind(nodes)
-			for t, state := range [...]nodeset.Set{s.States.Up, s.States.Booting, s.States.Off, s.States.Stopping} {
-				if k.source != nil || tier(t).live() {
-					p.stockNodes(k, tier(t), state, unusable, used)
-				}
+			if k.size = k.nodes.Len() - countBoth(k.nodes, s.States.Future); k.size > 0 {
+				p.kinds = append(p.kinds, k)
 			}
-			k.size = k.nodes.Len() - countBoth(k.nodes, s.States.Future)
-			p.addKind(k)
 		}
 	}
 	for i := range p.sources {
@@ -163,14 +163,35 @@ func newKind(shape *cluster.Shape, like int) *kind {
 	return k
 }
 
-func (p *packer) stockNodes(k *kind, t tier, state, unusable, used nodeset.Set) {
+// takeStock fills a kind's stocks, the first time that a job could use it.
+func (p *packer) takeStock(k *kind) {
+	if k.stocked {
+		return
+	}
+	k.stocked = true
+	states := &p.Slurm.States
+	p.stockNodes(k, up, states.Up)
+	p.stockNodes(k, booting, states.Booting)
+	if k.source == nil {
+		return
+	}
+	p.stockNodes(k, off, states.Off)
+	p.stockNodes(k, stopping, states.Stopping)
+	k.stocks[overflow] = &stock{kind: k, tier: overflow, count: unlimited}
+	// More nodes don't enlarge a reservation.
+	if slices.ContainsFunc(p.reservations, func(r *cluster.Reservation) bool { return r.Active && k.reservedBy(r) }) {
+		k.stocks[overflow].count = countBoth(k.nodes, states.Off.Union(states.Stopping).Minus(p.unusable))
+	}
+}
+
+func (p *packer) stockNodes(k *kind, t tier, state nodeset.Set) {
 	if countBoth(k.nodes, state) == 0 {
 		return
 	}
 	st := &stock{kind: k, tier: t, nodes: k.nodes.Intersect(state)}
 	for w := range st.nodes {
-		st.nodes[w] &^= word(unusable, w)
-		for partly := st.nodes[w] & word(used, w); partly != 0; partly &= partly - 1 {
+		st.nodes[w] &^= word(p.unusable, w)
+		for partly := st.nodes[w] & word(p.used, w); partly != 0; partly &= partly - 1 {
 			i := w*64 + bits.TrailingZeros64(partly)
 			node, s := &p.Slurm.Nodes[i], p.newSlot(st, i)
 			s.cpus -= node.UsedCPUs
@@ -182,7 +203,7 @@ func (p *packer) stockNodes(k *kind, t tier, state, unusable, used nodeset.Set) 
 			}
 			st.used.add(s)
 		}
-		st.nodes[w] &^= word(used, w)
+		st.nodes[w] &^= word(p.used, w)
 	}
 	if st.count = st.nodes.Len(); st.count > 0 || len(st.used.bins) > 0 {
 		k.stocks[t] = st
@@ -199,20 +220,6 @@ func (p *packer) addVirtual(src *source) {
 	k := newKind(p.Slurm.Nodes[last].Shape, last)
 	k.source, k.size = src, missing
 	k.stocks[virtual] = &stock{kind: k, tier: virtual, count: missing}
-	p.addKind(k)
-}
-
-func (p *packer) addKind(k *kind) {
-	if k.size == 0 {
-		return
-	}
-	if k.source != nil {
-		k.stocks[overflow] = &stock{kind: k, tier: overflow, count: unlimited}
-		// More nodes don't enlarge a reservation.
-		if slices.ContainsFunc(p.reservations, func(r *cluster.Reservation) bool { return r.Active && k.reservedBy(r) }) {
-			k.stocks[overflow].count = countBoth(k.nodes, p.Slurm.States.Off.Minus(p.Slurm.States.Down, p.Slurm.States.Drained))
-		}
-	}
 	p.kinds = append(p.kinds, k)
 }
 
