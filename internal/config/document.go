@@ -42,8 +42,8 @@ func decode(name string, data []byte) (*entry, error) {
 		return nil, fileError(name, "%v; save the file as UTF-8", err)
 	}
 	text := string(data)
-	if nesting(text) > maxNesting {
-		return nil, fileError(name, "keys or brackets nest deeper than the limit of %d; check that it is the policy file", maxNesting)
+	if err := checkShape(text); err != nil {
+		return nil, fileError(name, "%v; check that it is the policy file", err)
 	}
 	var values map[string]any
 	meta, err := toml.Decode(text, &values)
@@ -81,14 +81,30 @@ const quoted = `"""(?s:.*?)"""|'''(?s:.*?)'''|"(?:\\.|[^"\\\n])*"|'[^'\n]*'`
 
 var (
 	stringOrComment = regexp.MustCompile(quoted + `|#.*`)
-	// A word that "=" or "]" follows can be the last part of a key.
-	token = regexp.MustCompile(`#.*|(` + quoted + `|[\w-]+)([ \t]*[=\]])?`)
+	// A word that "=", "]" or "." follows can be part of a key.
+	token = regexp.MustCompile(`#.*|(` + quoted + `|[\w-]+)([ \t]*[=\].])?`)
 )
 
-// nesting bounds how deep keys and values go. The decoder's time and memory
-// grow with the square of that.
-func nesting(text string) int {
-	var deepest, brackets, dots int
+// checkShape refuses what would make the decoder slow or large: it keeps a copy
+// of the whole path of each key.
+func checkShape(text string) error {
+	keys := 0
+	for rest := text; ; {
+		m := token.FindStringSubmatchIndex(rest)
+		if m == nil {
+			break
+		}
+		if m[4] >= 0 {
+			if keys++; keys > maxKeys {
+				return fmt.Errorf("the file has more than the limit of %d keys", maxKeys)
+			}
+			if m[3]-m[2] > maxKeyLength {
+				return fmt.Errorf("%s is longer than a key's limit of %d bytes", clip(rest[m[2]:m[3]]), maxKeyLength)
+			}
+		}
+		rest = rest[m[1]:]
+	}
+	var brackets, dots int
 	for _, c := range stringOrComment.ReplaceAllString(text, "") {
 		switch c {
 		case '[', '{':
@@ -100,9 +116,11 @@ func nesting(text string) int {
 		case '=', ',', '\n':
 			dots = 0
 		}
-		deepest = max(deepest, brackets, dots)
+		if max(brackets, dots) > maxNesting {
+			return fmt.Errorf("keys or brackets nest deeper than the limit of %d", maxNesting)
+		}
 	}
-	return deepest
+	return nil
 }
 
 // locate gives entries their lines. The decoder keeps its positions to itself,
@@ -114,7 +132,7 @@ func (e *entry) locate(text string, keys []toml.Key) {
 		if len(keys) == 0 {
 			return
 		}
-		if key := keys[0]; m[4] >= 0 && strings.Trim(text[m[2]:m[3]], `"'`) == key[len(key)-1] {
+		if key := keys[0]; m[4] >= 0 && text[m[5]-1] != '.' && strings.Trim(text[m[2]:m[3]], `"'`) == key[len(key)-1] {
 			line += strings.Count(text[counted:m[0]], "\n")
 			counted = m[0]
 			e.mark(key, line, opened)
@@ -183,6 +201,10 @@ func syntaxFix(source, message string) string {
 		return "keep only one of the two"
 	case strings.Contains(source, "\x00"):
 		return "save the file as UTF-8"
+	case strings.Contains(source, "\r"):
+		return "lines end in a bare carriage return: save the file with Unix or Windows line ends"
+	case strings.HasPrefix(source, "```"):
+		return "remove the Markdown code fence"
 	case strings.ContainsAny(source, "“”‘’„"):
 		return `replace the curly quotes with straight ones (")`
 	case strings.ContainsAny(source, "\u00a0\u202f\u200b\ufeff"):

@@ -13,10 +13,10 @@ import (
 // that the file states. It doesn't read the clock, so a file that is valid
 // today is valid at every later restart.
 func (r *reader) checkFloors(p *Policy, budget *entry) {
-	if p.Budget.PerHour == 0 && p.Budget.PerMonth == 0 {
+	floors := pricedFloors(p.Groups)
+	if floors.surelyFit(p.Budget) {
 		return
 	}
-	floors := pricedFloors(p.Groups)
 	var worstHour, worstMonth floorCost
 	for _, month := range floors.months() {
 		cost := floors.cost(month, month.AddDate(0, 1, 0))
@@ -89,50 +89,73 @@ type floorCost struct {
 
 // cost follows the floors through every opening and closing in a period.
 func (f floors) cost(start, end time.Time) floorCost {
-	type change struct {
-		at    int64
-		group int
-	}
-	var changes []change
-	for i := range f {
-		for _, at := range f[i].edges(start.Unix(), end.Unix()) {
-			changes = append(changes, change{at, i})
-		}
-	}
-	slices.SortFunc(changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
-
 	var cost floorCost
 	var rate float64
-	nodes := make([]int, len(f))
-	for i, c := range changes {
-		g, _ := f[c.group].inForce(c.at)
-		rate += float64(g.Min-nodes[c.group]) * *g.Price
-		nodes[c.group] = g.Min
-		until := end.Unix()
-		if i+1 < len(changes) {
-			until = changes[i+1].at
+	nodes, open := make([]int, len(f)), make([][maxGroupWindows]int, len(f))
+	edges := f.edges(start.Unix(), end.Unix())
+	for i, e := range edges {
+		open[e.group][e.window] += e.opens
+		g := f[e.group]
+		for w := range g.Schedules {
+			if open[e.group][w] > 0 {
+				g.Schedules[w].override(&g, g.Mode)
+			}
 		}
-		cost.total += rate * float64(until-c.at) / time.Hour.Seconds()
-		if until > c.at && passes(rate, cost.peak) {
-			cost.peak, cost.peakAt = rate, c.at
+		rate += float64(g.Min-nodes[e.group]) * *g.Price
+		nodes[e.group] = g.Min
+		until := end.Unix()
+		if i+1 < len(edges) {
+			until = edges[i+1].at
+		}
+		cost.total += rate * float64(until-e.at) / time.Hour.Seconds()
+		if until > e.at && passes(rate, cost.peak) {
+			cost.peak, cost.peakAt = rate, e.at
 		}
 	}
 	return cost
 }
 
-// edges returns start, and each Unix time before end when a window opens or closes.
-func (g *Group) edges(start, end int64) []int64 {
-	edges := []int64{start}
-	for i := range g.Schedules {
-		w := &g.Schedules[i]
-		for date := dateOf(start) - 2; date <= dateOf(end); date++ {
-			if w.opensOn(date) {
+// edge is a moment at which a group's floor may change.
+type edge struct {
+	at            int64
+	group, window int
+	opens         int // 1 as the window opens, -1 as it closes, 0 at the period's start
+}
+
+func (f floors) edges(start, end int64) []edge {
+	var edges []edge
+	for g := range f {
+		edges = append(edges, edge{at: start, group: g})
+		for i := range f[g].Schedules {
+			w := &f[g].Schedules[i]
+			for date := dateOf(start) - 2; date <= dateOf(end); date++ {
+				if !w.opensOn(date) {
+					continue
+				}
 				opens, closes := w.span(date)
-				edges = append(edges, w.instant(opens), w.instant(closes))
+				if opens, closes = max(w.instant(opens), start), min(w.instant(closes), end); opens < closes {
+					edges = append(edges, edge{opens, g, i, 1}, edge{closes, g, i, -1})
+				}
 			}
 		}
 	}
-	return slices.DeleteFunc(edges, func(at int64) bool { return at < start || at >= end })
+	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
+	return edges
+}
+
+// surelyFit reports whether the budget would hold every group's highest floor
+// for a whole month, which saves following the windows.
+func (f floors) surelyFit(b Budget) bool {
+	var rate float64
+	for _, g := range f {
+		for _, w := range g.Schedules {
+			if w.Min != nil {
+				g.Min = max(g.Min, *w.Min)
+			}
+		}
+		rate += float64(g.Min) * *g.Price
+	}
+	return (b.PerHour == 0 || rate <= b.PerHour) && (b.PerMonth == 0 || rate*(31*day).Hours() <= b.PerMonth)
 }
 
 func (f floors) describe(unix int64) string {

@@ -10,6 +10,8 @@ import (
 const (
 	maxFileSize     = 1 << 20
 	maxNesting      = 16
+	maxKeys         = 30_000
+	maxKeyLength    = 128
 	maxGroups       = 256
 	maxPools        = 128
 	maxGroupWindows = 64

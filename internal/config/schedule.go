@@ -49,35 +49,35 @@ func (g *Group) At(now time.Time, lead time.Duration) (effective Group, window s
 func (g *Group) inForce(unix int64) (effective Group, window string) {
 	effective = *g
 	for i := range g.Schedules {
-		w := &g.Schedules[i]
-		if !w.isOpen(unix) {
-			continue
-		}
-		window = w.Label
-		if w.Max != nil {
-			effective.Max = *w.Max
-			effective.Min = min(effective.Min, *w.Max)
-		}
-		if w.Min != nil {
-			effective.Min = *w.Min
-			effective.Max = max(effective.Max, *w.Min)
-		}
-		if w.Warm != nil {
-			effective.Warm = *w.Warm
-			effective.Max = max(effective.Max, *w.Warm)
-		}
-		if w.IdleAfter != 0 {
-			effective.IdleAfter = w.IdleAfter
-		}
-		// A group that a person has taken from scalerd is never handed back by a window.
-		if w.Mode == ModeOff || w.Mode != "" && g.Mode.acts() {
-			effective.Mode = w.Mode
-		} else if w.Mode != "" {
-			effective.Mode = g.Mode
+		if w := &g.Schedules[i]; w.isOpen(unix) {
+			w.override(&effective, g.Mode)
+			window = w.Label
 		}
 	}
 	effective.Warm = min(effective.Warm, effective.Max)
 	return effective, window
+}
+
+func (s *Schedule) override(g *Group, own Mode) {
+	if s.Max != nil {
+		g.Max, g.Min = *s.Max, min(g.Min, *s.Max)
+	}
+	if s.Min != nil {
+		g.Min, g.Max = *s.Min, max(g.Max, *s.Min)
+	}
+	if s.Warm != nil {
+		g.Warm, g.Max = *s.Warm, max(g.Max, *s.Warm)
+	}
+	if s.IdleAfter != 0 {
+		g.IdleAfter = s.IdleAfter
+	}
+	switch {
+	case s.Mode == "":
+	case s.Mode == ModeOff || own.acts():
+		g.Mode = s.Mode
+	default: // a window never hands back a group that a person has taken from scalerd
+		g.Mode = own
+	}
 }
 
 func (m Mode) acts() bool { return m != ModeObserve && m != ModeOff }
@@ -98,6 +98,9 @@ func (s *Schedule) wall(unix int64) int64 {
 
 // instant returns the Unix time at which the window's clock first reaches wall.
 func (s *Schedule) instant(wall int64) int64 {
+	if guess := wall - (s.wall(wall) - wall); s.wall(guess) == wall && s.wall(guess-1) < wall {
+		return guess
+	}
 	earliest := wall - secondsPerDay
 	return earliest + int64(sort.Search(2*secondsPerDay, func(i int) bool { return s.wall(earliest+int64(i)) >= wall }))
 }
