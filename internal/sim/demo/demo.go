@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"scalerd/internal/config"
+	"scalerd/internal/control"
 	"scalerd/internal/sim"
 )
 
@@ -86,6 +87,9 @@ func New(start time.Time, log *zap.Logger) (*Show, error) {
 	}})
 	return &Show{Cluster: c, Policy: p, log: log}, nil
 }
+
+// Options returns the surroundings of a controller that runs on the show.
+func (s *Show) Options() control.Options { return s.Cluster.Options(s.log) }
 
 // Play moves the clock and submits the users' jobs, until ctx ends.
 func (s *Show) Play(ctx context.Context) error {

@@ -141,22 +141,53 @@ func unfenced(g sim.GroupState) int {
 // settlesUnderLoad queues jobs that outlast the test, often more than fit.
 func (h *history) settlesUnderLoad() {
 	h.Note("long jobs arrive")
+	waiting := map[uint32]sim.Job{}
 	for range h.between(1, 4) {
 		job := h.job(oneOf(h.dice, h.groups...))
 		job.Run, job.Begin, job.Named = 1000*time.Hour, 0, nil
-		h.Queue(h.between(1, 6), job)
+		for _, id := range h.Queue(h.between(1, 6), job) {
+			waiting[id] = job
+		}
+		h.runWithinMax(h.seconds(0, 200))
 	}
 	const quiet = longestIdle + longestShrink + longestRespect
 	h.Until("scalerd stops acting", 4*time.Hour, func() bool {
 		mark := len(h.Events)
-		h.Run(quiet)
+		h.runWithinMax(quiet)
 		return len(h.moves(mark)) == 0
 	})
-	for _, r := range h.final {
-		if g := h.Group(r.Name); canFence(h.spec) && (unfenced(g) > r.max || g.Count(sim.Up, sim.Booting) > r.max) {
-			h.t.Errorf("group %s has more than its max of %d: %+v", r.Name, r.max, g)
+	for _, e := range h.Events {
+		if e.Kind == sim.JobStarted {
+			delete(waiting, e.Job)
 		}
 	}
+	for id, job := range waiting {
+		if room := h.room(job); room >= max(job.Nodes, 1) && h.spec.NodeLimit == 0 {
+			h.t.Fatalf("job %d (%+v) waits, though the boundaries leave it %d empty nodes\n%s", id, job, room, h.Describe())
+		}
+	}
+}
+
+func (h *history) runWithinMax(d time.Duration) {
+	for end := h.Now().Add(d); h.Now().Before(end); _ = h.Step() {
+		state := h.State()
+		for _, r := range h.final {
+			if g := state.Groups[r.Name]; canFence(h.spec) && g.Count(sim.Up, sim.Booting) > r.max {
+				h.t.Fatalf("group %s has more than its max of %d: %+v", r.Name, r.max, g)
+			}
+		}
+	}
+}
+
+// room counts the nodes without a job that the boundaries allow, and that suit a job.
+func (h *history) room(job sim.Job) (nodes int) {
+	for _, r := range h.final {
+		if job.CPUs <= r.CPUs && slices.Contains(r.Partitions, job.Partition) && (job.Feature == "" || job.Feature == r.Name) {
+			taken := slices.DeleteFunc(h.Group(r.Name).Nodes, func(n sim.NodeState) bool { return n.Jobs == 0 && !n.Held })
+			nodes += max(0, r.max-len(taken))
+		}
+	}
+	return nodes
 }
 
 func (h *history) staysStill(d time.Duration) {

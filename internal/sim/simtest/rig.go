@@ -3,7 +3,6 @@
 package simtest
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,7 +13,6 @@ import (
 
 	"scalerd/internal/config"
 	"scalerd/internal/control"
-	"scalerd/internal/fleet"
 	"scalerd/internal/policy"
 	"scalerd/internal/sim"
 )
@@ -130,13 +128,9 @@ func (r *Rig) start(dryRun bool) {
 	r.Note("scalerd starts, with dry run %t", dryRun)
 	r.judge.restart(dryRun)
 	format := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message", ConsoleSeparator: " "})
-	controller, err := control.New(r.t.Context(), r.policy, control.Options{
-		Connect: func(context.Context, *config.Policy) (control.World, error) {
-			return control.World{Slurm: r.Slurm(), Providers: map[config.Provider]fleet.Provider{config.ProviderPCS: r.Cloud()}}, nil
-		},
-		Store: r.Store(), Now: r.Now, DryRun: dryRun,
-		Log: zap.New(zapcore.NewCore(format, zapcore.AddSync(storyWriter{r}), zap.InfoLevel)),
-	})
+	options := r.Options(zap.New(zapcore.NewCore(format, zapcore.AddSync(storyWriter{r}), zap.InfoLevel)))
+	options.DryRun = dryRun
+	controller, err := control.New(r.t.Context(), r.policy, options)
 	if err != nil {
 		r.t.Fatalf("starting scalerd: %v", err)
 	}
@@ -158,14 +152,17 @@ func (r *Rig) Reload(policyText string) bool {
 	return true
 }
 
-// Queue submits n jobs that Slurm must accept.
-func (r *Rig) Queue(n int, job sim.Job) {
+// Queue submits n jobs that Slurm must accept, and returns their ids.
+func (r *Rig) Queue(n int, job sim.Job) (ids []uint32) {
 	r.t.Helper()
 	for range n {
-		if _, err := r.Submit(job); err != nil {
+		id, err := r.Submit(job)
+		if err != nil {
 			r.t.Fatalf("submitting %+v: %v", job, err)
 		}
+		ids = append(ids, id)
 	}
+	return ids
 }
 
 // Step runs a cycle and its follow-ups, then lets one interval pass. It returns
@@ -202,12 +199,13 @@ func (r *Rig) Until(what string, within time.Duration, done func() bool) {
 	r.t.Helper()
 	for end := r.Now().Add(within); !done(); _ = r.Step() {
 		if r.Now().After(end) {
-			r.t.Fatalf("after %s, still waiting until %s\n%s", within, what, r.describe())
+			r.t.Fatalf("after %s, still waiting until %s\n%s", within, what, r.Describe())
 		}
 	}
 }
 
-func (r *Rig) describe() string {
+// Describe says how the cluster stands, and what scalerd makes of it.
+func (r *Rig) Describe() string {
 	state := r.State()
 	text := fmt.Sprintf("%d jobs pending, %d running, reservations %v", state.Pending, state.Running, state.Reservations)
 	if r.Controller != nil {
