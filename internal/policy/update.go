@@ -170,27 +170,31 @@ func (d *decision) followUpdate(g *group) {
 	endangered := g.endangered(flight.From, flight.To)
 	f.wish(endangered.Union(f.nodes()), flight.Reason)
 
-	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !g.modeAllows(flight) {
+	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !d.stillWants(g, flight.To) {
 		return
 	}
 	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)
-	switch {
-	case flight.To.Ceiling < flight.From.Ceiling:
-		safe = safe && flight.To.Ceiling >= g.Min && d.mayLowerCeiling(g)
-	case flight.To.Ceiling > flight.From.Ceiling:
-		safe = safe && flight.To.Ceiling <= g.boundary
-	}
-	if safe && (flight.To.Floor == flight.From.Floor || flight.To.Floor >= g.Min && flight.To.Floor <= g.boundary) {
+	if safe && (flight.To.Ceiling >= flight.From.Ceiling || d.mayLowerCeiling(g)) {
 		update := flight.Update
 		d.act(Action{Group: g.Name, Kind: flight.Kind, Update: &update, Reason: flight.Reason + " (again, as no reply came)"})
 	}
 }
 
-// modeAllows reports whether an update may be sent under the mode that the
-// group has now, which may not be the one that it was begun under.
-func (g *group) modeAllows(flight *Flight) bool {
-	if g.leaving() {
-		return flight.To.Ceiling == flight.From.Ceiling && flight.Lowers()
+// stillWants reports whether limits that were chosen earlier, perhaps under
+// another policy, lie on the way to those that the group should have now.
+func (d *decision) stillWants(g *group, to fleet.Limits) bool {
+	if !managed(g.Mode) && !g.leaving() {
+		return false
 	}
-	return g.Mode == config.ModeOn || g.Mode == config.ModeGrowOnly && !flight.Lowers()
+	want := g.want
+	// Jobs come and go, so any ceiling that they could call for will do.
+	switch {
+	case !managed(g.Mode) || d.ceilingIsFixed(g):
+	case to.Ceiling > g.limits.Ceiling:
+		want.Ceiling = g.Max
+	case g.Mode == config.ModeOn:
+		want.Ceiling = g.BaseMax
+	}
+	between := func(from, to, want int) bool { return min(from, want) <= to && to <= max(from, want) }
+	return between(g.limits.Floor, to.Floor, want.Floor) && between(g.limits.Ceiling, to.Ceiling, want.Ceiling)
 }

@@ -35,24 +35,30 @@ func TestRewakingAFloorDoesNotHoldTheCeilingUp(t *testing.T) {
 	r.Until("the ceiling is back", 15*time.Minute, func() bool { return r.Plan("lab").Ceiling == 1 })
 }
 
-func TestAnUnansweredUpdateIsNotRepeatedAgainstANewMode(t *testing.T) {
-	for _, c := range []struct{ mode, limits string }{
-		{"grow-only", "min = 0\nmax = 4"},
-		{"grow-only", "min = 1\nmax = 2"},
-		{"observe", "min = 2\nmax = 4"},
-		{"off", "min = 1\nmax = 8"},
+func TestAnUnansweredUpdateIsRepeatedOnlyIfThePolicyStillWantsIt(t *testing.T) {
+	for _, c := range []struct {
+		before, after string
+		repeats       int
+	}{
+		{"min = 0, max = 4", "min = 0, max = 4, mode = 'grow-only'", 0},
+		{"min = 1, max = 2", "min = 1, max = 2, mode = 'grow-only'", 0},
+		{"min = 2, max = 4", "min = 2, max = 4, mode = 'observe'", 0},
+		{"min = 1, max = 8", "min = 1, max = 8, mode = 'off'", 0},
+		{"min = 1, max = 2", "min = 1, max = 4", 0},
+		{"min = 1, max = 8", "min = 1, max = 4", 0},
+		{"min = 1, max = 2", "min = 1, max = 2", 1},
+		{"min = 1, max = 8", "min = 1, max = 8, mode = 'grow-only'", 1},
 	} {
-		t.Run(c.mode+" "+c.limits, func(t *testing.T) {
-			table := "[group.spot]\n" + c.limits
-			r := simtest.New(t, sim.Spec{Groups: []sim.Group{{Name: "spot", Floor: 1, Ceiling: 4}}}, table)
+		t.Run(c.before+" then "+c.after, func(t *testing.T) {
+			r := simtest.New(t, sim.Spec{Groups: []sim.Group{{Name: "spot", Floor: 1, Ceiling: 4}}}, "group.spot = {"+c.before+"}")
 			r.FailNext(sim.UpdateCloud, sim.Unreachable)
 			r.Run(time.Second)
-			if r.Controller.Report().Errors.CloudUpdate != 1 || !r.Reload(table+"\nmode = '"+c.mode+"'") {
-				t.Fatal("no update was tried, or the new mode was refused")
+			if r.Controller.Report().Errors.CloudUpdate != 1 || !r.Reload("group.spot = {"+c.after+"}") {
+				t.Fatal("no update was tried, or the new policy was refused")
 			}
-			r.Run(10 * time.Minute)
-			if asked := r.Count(sim.UpdateAsked); asked != 0 {
-				t.Errorf("%d updates were sent", asked)
+			r.Run(30 * time.Second)
+			if asked := r.Count(sim.UpdateAsked); asked != c.repeats {
+				t.Errorf("%d updates were sent, want %d", asked, c.repeats)
 			}
 		})
 	}
