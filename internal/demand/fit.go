@@ -36,7 +36,8 @@ type ask struct {
 	wantNodes          int // Slurm gives a range as many nodes as it can
 	cpusPerTask        int
 	total              work
-	least              work // on each node
+	least              work  // on each node
+	leastGRES          int64 // a lower bound for each node, of all names together
 }
 
 func (a *ask) set(r *cluster.Request, part *cluster.Partition, settings *cluster.Settings) {
@@ -64,6 +65,9 @@ func (a *ask) set(r *cluster.Request, part *cluster.Partition, settings *cluster
 	}
 	next := tasks
 	for _, g := range r.GRES {
+		if g.Per != cluster.PerJob {
+			a.leastGRES = max(a.leastGRES, g.Count)
+		}
 		if g.Per == cluster.PerJob && next+1 < len(a.total) {
 			next++
 			a.total[next], a.least[next] = g.Count, min(g.Count, 1)

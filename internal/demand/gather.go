@@ -157,8 +157,9 @@ func (g *gathering) tightest(st *stock, need work) *slot {
 		return nil
 	}
 	memory := g.leastMemory(need[tasks])
-	for _, b := range st.used.from(int(need[tasks]) * g.cpusPerTask) {
-		if b.memory >= memory {
+	bins := st.used.from(int(need[tasks]) * g.cpusPerTask)
+	for i := range bins {
+		if b := &bins[i]; b.memory >= memory && b.gres >= g.leastGRES {
 			if s := g.search(b, 0, need); s != nil {
 				return s
 			}
@@ -193,12 +194,10 @@ func (g *gathering) holdSlots(st *stock) {
 	}
 	least := g.need()[tasks]
 	memory := g.leastMemory(least)
-	for _, b := range st.used.from(int(least) * g.cpusPerTask) {
-		if b.memory < memory {
-			continue
-		}
-		if g.holdBelow(st, b, 0); g.done() {
-			return
+	bins := st.used.from(int(least) * g.cpusPerTask)
+	for i := range bins {
+		if b := &bins[i]; b.memory >= memory && b.gres >= g.leastGRES {
+			g.holdBelow(st, b, 0)
 		}
 	}
 }

@@ -19,8 +19,8 @@ type slot struct {
 // A shelf finds the tightest fit among slots in a time that depends on their
 // shape and not on their number. Its bins are sorted by what is free.
 type shelf struct {
-	bins  []*bin
-	spare []*bin
+	bins  []bin
+	spare [][]*slot // of bins that emptied
 }
 
 // A bin holds the slots that have the same CPUs and GRES free, as a heap with
@@ -28,6 +28,7 @@ type shelf struct {
 type bin struct {
 	cpus   int
 	memory int64 // of the top slot
+	gres   int64 // of all names together
 	slots  []*slot
 }
 
@@ -54,13 +55,24 @@ func (b *bin) Pop() any {
 	return nil
 }
 
-func (h *shelf) find(s *slot) (int, bool) {
-	return slices.BinarySearchFunc(h.bins, s, func(b *bin, s *slot) int {
-		if b.cpus != s.cpus || len(s.gres) == 0 {
-			return cmp.Compare(b.cpus, s.cpus)
+func (h *shelf) find(s *slot) (at int, found bool) {
+	for at = len(h.bins) - len(h.from(s.cpus)); at < len(h.bins) && h.bins[at].cpus == s.cpus; at++ {
+		order := cmp.Compare(h.bins[at].gres, sum(s.gres))
+		if order == 0 && len(s.gres) > 1 {
+			order = slices.Compare(h.bins[at].slots[0].gres, s.gres)
 		}
-		return slices.Compare(b.slots[0].gres, s.gres)
-	})
+		if order >= 0 {
+			return at, order == 0
+		}
+	}
+	return at, false
+}
+
+func sum(amounts []int64) (total int64) {
+	for _, n := range amounts {
+		total += n
+	}
+	return total
 }
 
 // add shelves a slot, unless it is full.
@@ -70,31 +82,28 @@ func (h *shelf) add(s *slot) {
 	}
 	i, found := h.find(s)
 	if !found {
-		if len(h.spare) == 0 {
-			h.spare = append(h.spare, new(bin))
+		h.bins = slices.Insert(h.bins, i, bin{cpus: s.cpus, gres: sum(s.gres)})
+		if last := len(h.spare) - 1; last >= 0 {
+			h.bins[i].slots, h.spare = h.spare[last], h.spare[:last]
 		}
-		b := h.spare[len(h.spare)-1]
-		h.spare = h.spare[:len(h.spare)-1]
-		b.cpus = s.cpus
-		h.bins = slices.Insert(h.bins, i, b)
 	}
-	b := h.bins[i]
+	b := &h.bins[i]
 	heap.Push(b, s)
 	b.memory = b.slots[0].memory
 }
 
 func (h *shelf) remove(s *slot) {
 	i, _ := h.find(s)
-	b := h.bins[i]
-	if heap.Remove(b, s.at); len(b.slots) == 0 {
-		h.bins = slices.Delete(h.bins, i, i+1)
-		h.spare = append(h.spare, b)
-	} else {
+	b := &h.bins[i]
+	if heap.Remove(b, s.at); len(b.slots) > 0 {
 		b.memory = b.slots[0].memory
+		return
 	}
+	h.spare = append(h.spare, b.slots)
+	h.bins = slices.Delete(h.bins, i, i+1)
 }
 
 // from returns the bins that have at least that many CPUs free.
-func (h *shelf) from(cpus int) []*bin {
+func (h *shelf) from(cpus int) []bin {
 	return h.bins[sort.Search(len(h.bins), func(i int) bool { return h.bins[i].cpus >= cpus }):]
 }
