@@ -24,23 +24,24 @@ type Job struct {
 
 // Request is what a job asks of the nodes.
 type Request struct {
-	Partitions   []string
-	MinNodes     int
-	MaxNodes     int // 0 is as many as it takes
-	CPUs         int // in all, at least
-	CPUsPerNode  int // at least
-	Tasks        int
-	TasksPerNode int // 0 if not asked
-	CPUsPerTask  int
-	CPUsPerGPU   int // 0 if not asked
-	Memory       Memory
-	GRES         []GRESRequest
-	Exclusive    bool
-	Constraint   string // as given to --constraint
-	Named        []int  // nodes that it must have
-	Excluded     []int
-	Reservation  string
-	TimeLimit    time.Duration // 0 is unlimited
+	Partitions     []string
+	MinNodes       int
+	MaxNodes       int // 0 is as many as it takes
+	CPUs           int // in all, at least
+	CPUsPerNode    int // at least
+	Tasks          int
+	TasksPerNode   int // 0 if not asked
+	CPUsPerTask    int
+	CPUsPerGPU     int // 0 if not asked
+	ThreadsPerCore int // most threads of a core that it uses; 0 is all
+	Memory         Memory
+	GRES           []GRESRequest
+	Exclusive      bool
+	Constraint     string // as given to --constraint
+	Named          []int  // nodes that it must have
+	Excluded       []int
+	Reservation    string
+	TimeLimit      time.Duration // 0 is unlimited
 }
 
 // Per says what an amount is counted for.

@@ -1,0 +1,257 @@
+package slurm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"scalerd/internal/cluster"
+)
+
+// The columns of squeue that differ from job to job. A request's follow them.
+const (
+	colID = iota
+	colArrayID
+	colArrayTasks
+	colHetID
+	colState
+	colPriority
+	colReason
+	colSubmit
+	colEligible
+	colStart
+	colBatch
+	colRequeue
+	colNodes
+	jobColumns
+)
+
+type jobRow [jobColumns]string
+
+var jobFields = jobRow{
+	colID:         "JobID",
+	colArrayID:    "ArrayJobID",
+	colArrayTasks: "ArrayTaskID",
+	colHetID:      "HetJobID",
+	colState:      "State",
+	colPriority:   "PriorityLong",
+	colReason:     "Reason",
+	colSubmit:     "SubmitTime",
+	colEligible:   "EligibleTime",
+	colStart:      "StartTime",
+	colBatch:      "BatchFlag",
+	colRequeue:    "Requeue",
+	colNodes:      "NodeList",
+}
+
+// jobsCall keeps the header, which tells an empty queue from no output. The
+// format goes in the environment, where other users can't see the mark.
+func jobsCall(m mark) call {
+	const unknown = "Invalid job format specification: " // an older squeue leaves such a column empty
+	return call{
+		program:  "squeue",
+		args:     []string{"--all", "--local", "--noconvert", "--sort=i"},
+		env:      []string{"SQUEUE_FORMAT2=" + m.format(slices.Concat(jobFields[:], requestFields[:]))},
+		harmless: []string{unknown + requestFields[colExclusive], unknown + requestFields[colExcluded]},
+	}
+}
+
+// queue is squeue's listing, parsed.
+type queue struct {
+	mark  mark
+	index nodeIndex
+	conf  *config
+
+	hasExcluded bool // this squeue has the ExcNodes column
+	requests    map[requestKey]*request
+	pending     []pendingJob
+	running     []cluster.Job
+	unreadable  int
+}
+
+type requestKey struct {
+	text   string
+	detail detail
+}
+
+// request is one distinct request, parsed once.
+type request struct {
+	*cluster.Request // nil if it makes no sense
+	text             string
+	plain            bool // it needs no detail
+}
+
+type pendingJob struct {
+	cluster.Job
+	request *request
+}
+
+func parseQueue(text string, m mark, index nodeIndex, conf *config) (*queue, error) {
+	var row jobRow
+	var titles requestRow
+	text, _ = m.cut(text, row[:])
+	text, ok := m.cutRow(text, titles[:])
+	if !ok {
+		return nil, errCut
+	}
+	q := &queue{mark: m, index: index, conf: conf, hasExcluded: titles[colExcluded] != "", requests: map[requestKey]*request{}}
+	waiting := strings.Count(text, "PENDING"+string(m))
+	q.pending = make([]pendingJob, 0, waiting)
+	q.running = make([]cluster.Job, 0, max(0, strings.Count(text, "\n")-waiting))
+	for text != "" {
+		var r *request
+		text, _ = m.cut(text, row[:])
+		if r, text = q.cutRequest(text); r == nil {
+			return nil, errCut
+		}
+		q.add(&row, r)
+	}
+	return q, nil
+}
+
+// cutRequest takes the rest of a row. That is nearly always the rest of the line, and seen before.
+func (q *queue) cutRequest(text string) (r *request, rest string) {
+	if r, ok := q.requests[requestKey{text: text[:strings.IndexByte(text, '\n')+1]}]; ok {
+		return r, text[len(r.text):]
+	}
+	var row requestRow
+	rest, ok := q.mark.cutRow(text, row[:])
+	if !ok {
+		return nil, ""
+	}
+	return q.intern(requestKey{text: text[:len(text)-len(rest)]}), rest
+}
+
+func (q *queue) intern(key requestKey) *request {
+	r, ok := q.requests[key]
+	if !ok {
+		var row requestRow
+		q.mark.cut(key.text, row[:])
+		r = &request{text: key.text}
+		if parsed, err := parseRequest(&row, key.detail, q.index); err == nil {
+			r.Request, r.plain = parsed, q.hasExcluded && isPlain(parsed, q.conf)
+		}
+		q.requests[key] = r
+	}
+	return r
+}
+
+func (q *queue) add(row *jobRow, r *request) {
+	var v values
+	job := cluster.Job{
+		ID:          uint32(v.number(row[colID])),
+		HetID:       uint32(v.optional(row[colHetID])),
+		Tasks:       1,
+		Priority:    uint32(v.number(row[colPriority])),
+		Reason:      row[colReason],
+		Submit:      v.time(row[colSubmit]),
+		Eligible:    v.time(row[colEligible]),
+		Requeueable: row[colBatch] != "0" && row[colRequeue] == "1",
+		Request:     r.Request,
+	}
+	if row[colArrayTasks] != "N/A" {
+		job.ArrayID = uint32(v.number(row[colArrayID]))
+		job.Tasks, job.Throttle = v.arrayTasks(row[colArrayTasks])
+	}
+	switch state := row[colState]; {
+	case isWaiting(state) && v.err == nil && r.Request != nil:
+		q.pending = append(q.pending, pendingJob{job, r})
+	case isWaiting(state):
+		q.unreadable++
+	case row[colNodes] != "":
+		var err error
+		job.Nodes, _, err = q.index.find(row[colNodes])
+		job.Start, job.Configuring = v.time(row[colStart]), state == "CONFIGURING"
+		if err != nil || v.err != nil || r.Request == nil {
+			// Its nodes are held all the same, by a job that nothing may move.
+			job = cluster.Job{ID: job.ID, Tasks: 1, Nodes: job.Nodes, Request: &cluster.Request{}}
+			q.unreadable++
+		}
+		q.running = append(q.running, job)
+	}
+}
+
+func isWaiting(state string) bool {
+	switch state {
+	case "PENDING", "EXPEDITING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT":
+		return true
+	}
+	return false
+}
+
+// arrayTasks counts the tasks in a list such as "1,4,10-900:3%5".
+func (v *values) arrayTasks(text string) (tasks, throttle int) {
+	ranges, limit, _ := strings.Cut(text, "%")
+	for item := range strings.SplitSeq(ranges, ",") {
+		span, stride, _ := strings.Cut(item, ":")
+		from, to, _ := strings.Cut(span, "-")
+		first, last := v.number(from), v.number(cmp.Or(to, from))
+		if last < first {
+			v.fail("a range of tasks", item)
+		}
+		tasks += (last-first)/max(1, v.optional(stride)) + 1
+	}
+	return tasks, v.optional(limit)
+}
+
+// unclear returns the pending jobs whose requests need a detail.
+func (q *queue) unclear() []uint32 {
+	var ids []uint32
+	for i := range q.pending {
+		if job := &q.pending[i]; !job.request.plain {
+			ids = append(ids, job.ID)
+		}
+	}
+	return ids
+}
+
+func (q *queue) clarify(details map[uint32]detail) {
+	for i := range q.pending {
+		if job := &q.pending[i]; !job.request.plain {
+			job.Request = cmp.Or(q.intern(requestKey{job.request.text, details[job.ID]}).Request, job.Request)
+		}
+	}
+}
+
+// inOrder returns the pending jobs as Slurm's scheduler sorts them: those with
+// a reservation first, then by partition tier, priority, age and id.
+func (q *queue) inOrder(partitions []cluster.Partition) []cluster.Job {
+	tiers := map[string]int{}
+	for _, p := range partitions {
+		tiers[p.Name] = p.Tier
+	}
+	type rank struct {
+		urgency uint64 // reservation, tier and priority, from the high bits down
+		submit  int64
+		id      uint32
+		place   int
+	}
+	ranks := make([]rank, len(q.pending))
+	throttles := map[uint32]int{} // Slurm prints an array's on one of its rows only
+	for i := range q.pending {
+		job := &q.pending[i]
+		tier := 0
+		for _, name := range job.Request.Partitions {
+			tier = max(tier, tiers[name])
+		}
+		if job.Request.Reservation != "" {
+			tier |= 1 << 16
+		}
+		ranks[i] = rank{uint64(tier)<<32 | uint64(job.Priority), job.Submit.Unix(), cmp.Or(job.ArrayID, job.ID), i}
+		if job.Throttle > 0 {
+			throttles[job.ArrayID] = job.Throttle
+		}
+	}
+	slices.SortFunc(ranks, func(a, b rank) int {
+		if a.urgency != b.urgency {
+			return cmp.Compare(b.urgency, a.urgency)
+		}
+		return cmp.Or(cmp.Compare(a.submit, b.submit), cmp.Compare(a.id, b.id), a.place-b.place)
+	})
+	jobs := make([]cluster.Job, len(ranks))
+	for i, r := range ranks {
+		jobs[i] = q.pending[r.place].Job
+		jobs[i].Throttle = throttles[jobs[i].ArrayID]
+	}
+	return jobs
+}

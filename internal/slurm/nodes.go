@@ -1,0 +1,250 @@
+package slurm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/hostlist"
+)
+
+// Only scontrol gives every field of a node, but it prints Comment and Extra
+// raw, newlines and all. sinfo gives those two between marks, which says how
+// much of scontrol's output to step over.
+var (
+	nodesCall  = scontrol("--all", "--future", "--details", "show", "nodes")
+	noteFields = []string{"NodeList", "Comment", "Extra"}
+)
+
+func notesCall(m mark) call {
+	return call{program: "sinfo", args: []string{"--all", "--Node", "--Format=" + m.format(noteFields)}, env: []string{"SINFO_FUTURE=1"}}
+}
+
+type notes struct{ comment, extra string }
+
+// parseNotes returns the notes that span lines, by node.
+func parseNotes(text string, m mark) (map[string]notes, error) {
+	byNode := map[string]notes{}
+	var row [3]string
+	for first := true; first || text != ""; first = false {
+		var ok bool
+		if text, ok = m.cutRow(text, row[:]); !ok {
+			return nil, errCut
+		}
+		if strings.Contains(row[1], "\n") || strings.Contains(row[2], "\n") {
+			byNode[row[0]] = notes{comment: row[1], extra: row[2]}
+		}
+	}
+	return byNode, nil
+}
+
+type node struct {
+	cluster.Node
+	state string // such as IDLE+CLOUD+POWERED_DOWN
+}
+
+// shapeText is a shape as Slurm printed it.
+type shapeText struct {
+	cpus, sockets, threads, memory, reservedMemory, gres, features, weight string
+}
+
+type nodeParser struct {
+	values
+	text   string // what is left to parse
+	notes  map[string]notes
+	shapes map[shapeText]*cluster.Shape
+	used   map[string][]cluster.GRES
+}
+
+// parseNodes returns the nodes in natural order.
+func parseNodes(text string, byNode map[string]notes) ([]node, error) {
+	if strings.HasPrefix(text, "No nodes in the system") {
+		return nil, nil
+	}
+	p := nodeParser{text: text, notes: byNode, shapes: map[shapeText]*cluster.Shape{}, used: map[string][]cluster.GRES{}}
+	nodes := make([]node, 0, strings.Count(text, "\nNodeName=")+1)
+	for p.text != "" {
+		n := p.node()
+		if p.err != nil {
+			return nil, fmt.Errorf("node %.64q: %w", n.Name, p.err)
+		}
+		nodes = append(nodes, n)
+	}
+	slices.SortFunc(nodes, func(a, b node) int { return hostlist.Compare(a.Name, b.Name) })
+	for i := 1; i < len(nodes); i++ {
+		if nodes[i].Name == nodes[i-1].Name {
+			return nil, fmt.Errorf("node %s is listed twice: look for a node whose Comment or Extra holds a node's record", nodes[i].Name)
+		}
+	}
+	return nodes, nil
+}
+
+const (
+	indent       = "   "
+	reasonIndent = "          "
+)
+
+// node parses one record, and the blank line that ends it.
+func (p *nodeParser) node() node {
+	var n node
+	var shape shapeText
+	if !strings.HasPrefix(p.text, "NodeName=") {
+		p.fail("a node's record", p.text)
+	}
+	n.Name = valueOf(p.line(), "NodeName=")
+	noted := false // past the fields that Slurm controls
+	for p.err == nil {
+		switch {
+		case p.skip("\n"):
+			if p.text == "" || strings.HasPrefix(p.text, "NodeName=") {
+				if n.state == "" {
+					p.fail("a state", "")
+				}
+				n.Shape = p.shape(shape)
+				return n
+			}
+		case p.skip(indent + "Comment="):
+			n.Comment, noted = p.note(p.notes[n.Name].comment), true
+		case p.skip(indent + "Extra="):
+			p.note(p.notes[n.Name].extra)
+			noted = true
+		case p.skip(indent + "InstanceId="):
+			n.InstanceID, _, _ = strings.Cut(p.line(), " ")
+		case noted, p.skip(indent + "OS="), p.skip(indent + "ActiveFeatures="):
+			p.line()
+		case p.skip(indent + "Reason="):
+			n.Reason = p.reason()
+		case p.skip(indent + "AvailableFeatures="):
+			shape.features = p.line()
+		default:
+			p.fields(p.line(), &n, &shape)
+		}
+	}
+	return n
+}
+
+func (p *nodeParser) skip(prefix string) (ok bool) {
+	p.text, ok = strings.CutPrefix(p.text, prefix)
+	return ok
+}
+
+func (p *nodeParser) line() string {
+	line, rest, ok := strings.Cut(p.text, "\n")
+	if !ok {
+		p.err = errCut
+	}
+	p.text = rest
+	return line
+}
+
+func (p *nodeParser) note(known string) string {
+	if known != "" && p.skip(known+"\n") {
+		return known
+	}
+	return p.line()
+}
+
+func (p *nodeParser) reason() string {
+	reason := p.line()
+	if i := strings.LastIndex(reason, " ["); i >= 0 && strings.HasSuffix(reason, "]") && strings.Contains(reason[i:], "@") {
+		reason = reason[:i]
+	}
+	for p.skip(reasonIndent) {
+		reason += "\n" + p.line()
+	}
+	return reason
+}
+
+func (p *nodeParser) fields(line string, n *node, shape *shapeText) {
+	for key, value := range pairs(strings.TrimPrefix(line, indent)) {
+		switch key {
+		case "CPUAlloc":
+			n.UsedCPUs = p.number(value)
+		case "CPUEfctv":
+			shape.cpus = value
+		case "Gres":
+			shape.gres = value
+		case "GresUsed":
+			n.UsedGRES = p.usedGRES(value)
+		case "NodeAddr":
+			n.Address = value
+		case "RealMemory":
+			shape.memory = value
+		case "MemSpecLimit":
+			shape.reservedMemory = value
+		case "AllocMem":
+			n.UsedMemory = int64(p.number(value))
+		case "Sockets":
+			shape.sockets = value
+		case "State":
+			n.state = value
+		case "ThreadsPerCore":
+			shape.threads = value
+		case "Weight":
+			shape.weight = value
+		case "LastBusyTime":
+			n.LastBusy = p.time(value)
+		case "SuspendTime":
+			n.SuspendTime = p.suspendTime(value)
+		case "Owner": // an MCS label, which a user chooses, follows
+			return
+		}
+	}
+}
+
+func (p *nodeParser) usedGRES(text string) []cluster.GRES {
+	used, ok := p.used[text]
+	if !ok {
+		used = slices.Clip(p.nodeGRES(text))
+		p.used[text] = used
+	}
+	return used
+}
+
+func (p *nodeParser) shape(text shapeText) *cluster.Shape {
+	shape, ok := p.shapes[text]
+	if !ok {
+		shape = &cluster.Shape{
+			CPUs:           p.number(text.cpus),
+			Sockets:        p.number(text.sockets),
+			ThreadsPerCore: p.number(text.threads),
+			Memory:         int64(p.number(text.memory) - p.optional(text.reservedMemory)),
+			GRES:           p.nodeGRES(text.gres),
+			Features:       list(text.features),
+			Weight:         p.number(text.weight),
+		}
+		p.shapes[text] = shape
+	}
+	return shape
+}
+
+// nodeIndex finds nodes' places in a snapshot by name.
+type nodeIndex struct {
+	byName map[string]int
+	places []int // 0, 1, 2…, so that a list of one node needs no memory of its own
+}
+
+func newNodeIndex(nodes []node) nodeIndex {
+	x := nodeIndex{byName: make(map[string]int, len(nodes)), places: make([]int, len(nodes))}
+	for i := range nodes {
+		x.byName[nodes[i].Name], x.places[i] = i, i
+	}
+	return x
+}
+
+// find returns the known nodes of a hostlist, and the name of an unknown one if there is any.
+func (x nodeIndex) find(hosts string) (nodes []int, unknown string, err error) {
+	if i, ok := x.byName[hosts]; ok {
+		return x.places[i : i+1 : i+1], "", nil
+	}
+	names, err := hostlist.Expand(orEmpty(hosts))
+	for _, name := range names {
+		if i, ok := x.byName[name]; ok {
+			nodes = append(nodes, i)
+		} else {
+			unknown = name
+		}
+	}
+	return nodes, unknown, err
+}

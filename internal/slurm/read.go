@@ -1,0 +1,176 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/nodeset"
+)
+
+// reading is what Slurm's clients said in one read.
+type reading struct {
+	conf         config
+	reservations []reservation
+	partitions   []partition
+	nodes        []node
+	jobs         string
+}
+
+// Read returns a whole snapshot or an error, never a part. It makes six calls,
+// whatever the cluster's size; one more if a pending job needs a detail that is
+// not yet known; and one more if the user's rights depend on accounting.
+func (c *Client) Read(ctx context.Context) (*cluster.Snapshot, error) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	s, m := &cluster.Snapshot{Taken: time.Now()}, c.newMark()
+	var r reading
+	if err := c.readSettings(ctx, m, &r); err != nil {
+		return nil, err
+	}
+	if err := c.readWork(ctx, m, &r); err != nil {
+		return nil, err
+	}
+	index := newNodeIndex(r.nodes)
+	if err := r.place(s, index); err != nil {
+		return nil, err
+	}
+	if err := c.addJobs(ctx, s, &r, m, index); err != nil {
+		return nil, err
+	}
+	exempt, err := exemptByName(r.conf.exemptNodes, &s.States, index)
+	if err != nil {
+		return nil, err
+	}
+	s.States.Exempt = s.States.Exempt.Union(exempt, exemptByState(r.conf.exemptStates, r.nodes, s.Reservations))
+	return s, nil
+}
+
+// ask makes a call and parses its output.
+func ask[T any](ctx context.Context, c *Client, what call, parse func(string) (T, error)) (parsed T, err error) {
+	text, err := c.run(ctx, what)
+	if err != nil {
+		return parsed, err
+	}
+	if parsed, err = parse(text); err != nil {
+		err = fmt.Errorf("%v: %w", what, err)
+	}
+	return parsed, err
+}
+
+// readSettings comes first, so that any fence it sees was standing when nodes and jobs were read.
+func (c *Client) readSettings(ctx context.Context, m mark, r *reading) error {
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.Go(func() (err error) {
+		r.reservations, err = c.reservations(ctx, m)
+		return err
+	})
+	calls.Go(func() (err error) {
+		if r.conf, err = ask(ctx, c, scontrol("show", "config"), parseConfig); err != nil {
+			return err
+		}
+		return c.checkRights(ctx, &r.conf)
+	})
+	return calls.Wait()
+}
+
+func (c *Client) readWork(ctx context.Context, m mark, r *reading) error {
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.Go(func() (err error) {
+		r.jobs, err = c.run(ctx, jobsCall(m))
+		return err
+	})
+	calls.Go(func() (err error) {
+		r.partitions, err = ask(ctx, c, partitionsCall, parsePartitions)
+		return err
+	})
+	calls.Go(func() error {
+		own := c.newMark() // sinfo takes it as an argument, for all to see
+		byNode, err := ask(ctx, c, notesCall(own), func(text string) (map[string]notes, error) { return parseNotes(text, own) })
+		if err != nil {
+			return err
+		}
+		r.nodes, err = ask(ctx, c, nodesCall, func(text string) ([]node, error) { return parseNodes(text, byNode) })
+		return err
+	})
+	return calls.Wait()
+}
+
+// place fills in the snapshot's settings, nodes, partitions and reservations.
+func (r *reading) place(s *cluster.Snapshot, index nodeIndex) error {
+	s.Settings = r.conf.Settings
+	suspendTimes := make([]time.Duration, len(r.nodes)) // the longest of each node's partitions
+	for _, p := range r.partitions {
+		nodes, unknown, err := index.find(p.hosts)
+		if unknown != "" {
+			err = r.conf.missing(unknown)
+		}
+		if err != nil {
+			return fmt.Errorf("partition %s: %w", p.Name, err)
+		}
+		p.Nodes = nodeset.Of(nodes...)
+		s.Partitions = append(s.Partitions, p.Partition)
+		s.Settings.ResumeTimeout = max(s.Settings.ResumeTimeout, p.resumeTimeout)
+		s.Settings.SuspendTimeout = max(s.Settings.SuspendTimeout, p.suspendTimeout)
+		for _, i := range nodes {
+			suspendTimes[i] = max(suspendTimes[i], p.suspendTime)
+		}
+		if slices.Contains(r.conf.exemptPartitions, p.Name) {
+			s.States.Exempt = s.States.Exempt.Union(p.Nodes)
+		}
+	}
+	for _, res := range r.reservations {
+		nodes, _, err := index.find(res.hosts) // a node that was since removed is in no reservation
+		if err != nil {
+			return fmt.Errorf("reservation %s: %w", res.Name, err)
+		}
+		res.Nodes = nodeset.Of(nodes...)
+		s.Reservations = append(s.Reservations, res.Reservation)
+	}
+	s.Nodes = make([]cluster.Node, len(r.nodes))
+	for i := range r.nodes {
+		n := &r.nodes[i]
+		n.SuspendTime = cmp.Or(n.SuspendTime, suspendTimes[i], r.conf.suspendTime)
+		if n.SuspendTime == never || !r.conf.powerSaving {
+			n.SuspendTime = 0
+		}
+		s.Nodes[i] = n.Node
+		addState(&s.States, i, n)
+	}
+	return nil
+}
+
+// missing explains why a partition has a node that was not listed.
+func (c *config) missing(node string) error {
+	if strings.HasPrefix(c.Version, "22.") && !slices.Contains(c.privateData, "cloud") {
+		return fmt.Errorf("%w: Slurm %s doesn't list cloud nodes that are off, such as %s; add PrivateData=cloud to slurm.conf", ErrHidden, c.Version, node)
+	}
+	return fmt.Errorf("scontrol did not list its node %s: the nodes changed during the read, or the output was cut short", node)
+}
+
+func (c *Client) addJobs(ctx context.Context, s *cluster.Snapshot, r *reading, m mark, index nodeIndex) error {
+	q, err := parseQueue(r.jobs, m, index, &r.conf)
+	if err != nil {
+		return fmt.Errorf("squeue: %w", err)
+	}
+	if unclear := q.unclear(); len(unclear) > 0 {
+		details, err := c.detailsOf(ctx, unclear, m, s.Taken)
+		if err != nil {
+			return err
+		}
+		q.clarify(details)
+	}
+	s.Pending, s.Running, s.Unreadable = q.inOrder(s.Partitions), q.running, q.unreadable
+	for i := range s.Running {
+		for _, n := range s.Running[i].Nodes {
+			s.States.Busy.Add(n)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/nodeset"
+)
+
+// addState files node i under its state, such as "MIXED+CLOUD+POWERING_UP".
+func addState(s *cluster.States, i int, n *node) {
+	var future, stopping, booting, off bool
+	if n.UsedCPUs > 0 {
+		s.Busy.Add(i)
+	}
+	for flag := range strings.SplitSeq(n.state, "+") {
+		switch strings.TrimSuffix(flag, "*") {
+		case "FUTURE":
+			future = true
+		case "POWER_DOWN", "POWERING_DOWN":
+			stopping = true
+		case "POWER_UP", "POWERING_UP":
+			booting = true
+		case "POWERED_DOWN":
+			off = true
+		case "ALLOCATED", "MIXED", "COMPLETING":
+			s.Busy.Add(i)
+		case "DOWN":
+			s.Down.Add(i)
+		case "DRAIN", "FAIL", "ERROR", "INVALID_REG", "REBOOT_REQUESTED", "REBOOT_ISSUED":
+			s.Drained.Add(i)
+		}
+	}
+	switch {
+	case future:
+		s.Future.Add(i)
+	case stopping:
+		s.Stopping.Add(i)
+	case booting, off && n.UsedCPUs > 0: // a job is bound a moment before its node is resumed
+		s.Booting.Add(i)
+	case off:
+		s.Off.Add(i)
+	default:
+		s.Up.Add(i)
+	}
+}
+
+// exemptByName returns the nodes that SuspendExcNodes keeps up. An item such as
+// "od-[1-8]:2" keeps the first two that are up, idle and healthy.
+func exemptByName(setting string, s *cluster.States, index nodeIndex) (nodeset.Set, error) {
+	var exempt nodeset.Set
+	var v values
+	usable := s.Up.Minus(s.Busy, s.Down, s.Drained)
+	for _, item := range items(setting) {
+		hosts, count, counted := strings.Cut(item, ":")
+		nodes, _, err := index.find(hosts)
+		if strings.EqualFold(hosts, "ALL") {
+			nodes = index.places
+		}
+		set := nodeset.Of(nodes...)
+		if counted {
+			set = set.Intersect(usable).First(v.number(count))
+		}
+		if err := cmp.Or(err, v.err); err != nil {
+			return exempt, fmt.Errorf("SuspendExcNodes: %w", err)
+		}
+		exempt = exempt.Union(set)
+	}
+	return exempt, nil
+}
+
+// exemptByState returns the nodes that SuspendExcStates keeps up. A fence makes
+// a node RESERVED too, but is set in order to power it down.
+func exemptByState(states []string, nodes []node, reservations []cluster.Reservation) nodeset.Set {
+	var exempt, reserved nodeset.Set
+	if len(states) == 0 {
+		return exempt
+	}
+	for _, r := range reservations {
+		if r.Active && !isFence(r.Name) {
+			reserved = reserved.Union(r.Nodes)
+		}
+	}
+	for i := range nodes {
+		for flag := range strings.SplitSeq(nodes[i].state, "+") {
+			named := slices.ContainsFunc(states, func(state string) bool { return strings.HasPrefix(flag, state) })
+			if named && (flag != "RESERVED" || reserved.Has(i)) {
+				exempt.Add(i)
+			}
+		}
+	}
+	return exempt
+}
