@@ -1,0 +1,39 @@
+package main
+
+import (
+	"io"
+
+	"github.com/coreos/go-systemd/v22/journal"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// newLogger writes one line for each event. The journal keeps the time itself,
+// and takes the level from a prefix, so that `journalctl -p warning` works.
+func newLogger(w io.Writer) *zap.Logger {
+	format := zapcore.EncoderConfig{
+		TimeKey:          "time",
+		LevelKey:         "level",
+		MessageKey:       "message",
+		EncodeTime:       zapcore.ISO8601TimeEncoder,
+		EncodeLevel:      zapcore.CapitalLevelEncoder,
+		EncodeDuration:   zapcore.StringDurationEncoder,
+		ConsoleSeparator: " ",
+	}
+	if toJournal, _ := journal.StderrIsJournalStream(); toJournal {
+		format.TimeKey = zapcore.OmitKey
+		format.EncodeLevel = encodeJournalLevel
+	}
+	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(zapcore.AddSync(w)), zap.InfoLevel))
+}
+
+func encodeJournalLevel(level zapcore.Level, line zapcore.PrimitiveArrayEncoder) {
+	priority := "<6>"
+	switch {
+	case level >= zap.ErrorLevel:
+		priority = "<3>"
+	case level == zap.WarnLevel:
+		priority = "<4>"
+	}
+	line.AppendString(priority + level.CapitalString())
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"scalerd/internal/config"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// usageError is a fault in what the user gave: a flag, or the policy file.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+// policyFile is the path that --config names.
+type policyFile struct{ path string }
+
+func (f *policyFile) load() (*config.Policy, error) {
+	p, err := config.Load(f.path)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return p, nil
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "scalerd",
+		Short:         "A Slurm-aware autoscaler",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	file := &policyFile{}
+	root.PersistentFlags().StringVar(&file.path, "config", "/etc/scalerd/scalerd.toml", "the policy `file`")
+	root.AddCommand(
+		newRunCommand(file),
+		newCheckCommand(file),
+		newPlanCommand(file),
+		newReleaseCommand(file),
+		newVersionCommand(),
+	)
+	return root
+}
+
+// execute runs the command that the arguments name, and returns the exit status.
+func execute(ctx context.Context) int {
+	root := newRootCommand()
+	// Cobra's own errors have no type. They are those that come before this hook.
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	root.PrintErrln("scalerd:", err)
+	switch {
+	case !parsed:
+		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	case errors.As(err, new(usageError)):
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// counted returns "1 job" or "2 jobs".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// noArgs is cobra.NoArgs for a command to which people try to pass the policy.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no arguments, but got %q; give the policy as --config FILE", cmd.Name(), args[0])
+	}
+	return nil
+}
