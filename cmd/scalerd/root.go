@@ -45,6 +45,7 @@ func newRootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&file.path, "config", "/etc/scalerd/scalerd.toml", "the policy `file`")
 	root.AddCommand(
 		newRunCommand(file),
+		newDemoCommand(),
 		newCheckCommand(file),
 		newPlanCommand(file),
 		newReleaseCommand(file),
