@@ -28,7 +28,7 @@ func (d *decision) holdCeiling(g *group) {
 	keep := pick(limit,
 		g.floorNodes(),
 		g.busy.Intersect(open), g.busy, filled.Intersect(open), filled,
-		g.powered.Intersect(open), g.powered,
+		g.awake.Intersect(open), g.awake, g.powered.Intersect(open), g.powered,
 		g.picked.Intersect(open), g.picked,
 		free.Intersect(open), free, sound, open)
 	f.wish(g.nodes.Minus(keep), fmt.Sprintf("the group may have %s", count(limit, "node")))

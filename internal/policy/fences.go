@@ -152,6 +152,8 @@ func (d *decision) moveFence(g *group, f *fence) {
 		// Slurm won't change a reservation that has ended, or reuse its name.
 		action.Kind, action.Reason, nodes = Unfence, "its lease ran out", nil
 	case !f.have.Nodes.Covers(f.want):
+		// Nodes leave by an action of their own, which waits for every fence to close.
+		nodes = f.want.Union(f.have.Nodes)
 	case f.want.Empty() || !f.want.Covers(f.have.Nodes):
 		action.Kind, action.Reason = Unfence, count(f.have.Nodes.Minus(f.want).Len(), "node")+" opened: "+terms.lifted
 		if g.leaving() {

@@ -19,7 +19,7 @@ func (d *decision) wishLimits(g *group) {
 		return
 	}
 	if g.Mode != config.ModeOff {
-		g.want.Floor = g.Min
+		g.want.Floor = g.floorWithinMax()
 		d.wishGrowth(g)
 		d.wishReturn(g)
 	}
@@ -31,6 +31,19 @@ func (d *decision) wishLimits(g *group) {
 		g.hold(LimitMode, "mode is %s, so scalerd changes nothing", g.Mode)
 	}
 	g.want.Floor = min(g.want.Floor, g.want.Ceiling)
+}
+
+// floorWithinMax is min, or as near to it as the floor can rise for now. A
+// cloud starts a floor's nodes whatever the fences say, and beside busy ones.
+func (g *group) floorWithinMax() int {
+	floor, most := g.Min, max(g.Max, g.busy.Len())
+	if g.cloud == nil || g.limits.Ceiling <= most {
+		return floor
+	}
+	for floor > g.limits.Floor && g.busy.Union(g.nodes.First(floor)).Len() > most {
+		floor--
+	}
+	return floor
 }
 
 // wishGrowth raises the ceiling to base_max, and past it for waiting jobs.

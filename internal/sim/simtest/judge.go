@@ -33,7 +33,7 @@ type judge struct {
 	lastAsked  map[string]fleet.Update
 	tokens     map[string]fleet.Update
 	endangered map[string][]string // by the update that scalerd has in flight in a group
-	openBefore map[string]int      // unfenced nodes, before the fence call under way
+	fencing    *fenceCall
 	decisions  int
 
 	broken []string

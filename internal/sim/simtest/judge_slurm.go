@@ -28,7 +28,7 @@ func (j *judge) fenceAsked(e sim.Event) {
 	}
 	name, cause := rest[:dash], rest[dash+1:]
 	j.mayWrite(e, name, e.Kind == sim.LiftAsked || cause == "shrink")
-	j.openBefore = map[string]int{name: j.open(e.State(), name)}
+	j.fencing = &fenceCall{name, cause == "max", j.exposure(e.State(), name)}
 	if e.Kind == sim.LiftAsked {
 		return
 	}
@@ -40,29 +40,53 @@ func (j *judge) fenceAsked(e sim.Event) {
 	}
 }
 
-// open counts the unfenced nodes of a group, of those that scalerd knows.
-func (j *judge) open(state sim.State, name string) int {
-	open := 0
-	for _, n := range state.Groups[name].Nodes {
-		if _, group := j.atNodes.Node(n.Name); group != "" && !n.Fenced {
-			open++
+// fenceCall is a change to a group's fence that is under way.
+type fenceCall struct {
+	group  string
+	cap    bool
+	before exposure
+}
+
+// exposure counts those of a group's nodes that scalerd knows of.
+type exposure struct {
+	open        int // not fenced
+	openOrAwake int // which could all be awake at once
+}
+
+func (j *judge) exposure(state sim.State, name string) (count exposure) {
+	// The cloud starts a floor's nodes, fenced or not, so opening one adds nothing.
+	floor := max(state.Groups[name].Floor, j.atCloud.Groups[name].Floor, j.lastAsked[name].To.Floor, j.groups[name].Min)
+	for i, n := range state.Groups[name].Nodes {
+		if _, group := j.atNodes.Node(n.Name); group == "" {
+			continue
+		}
+		if !n.Fenced {
+			count.open++
+		}
+		if !n.Fenced && i >= floor || n.Power == sim.Up || n.Power == sim.Booting {
+			count.openOrAwake++
 		}
 	}
-	return open
+	return count
 }
 
 // fenceMoved checks what a changed or lifted fence has left open.
 func (j *judge) fenceMoved(e sim.Event) {
-	state := e.State()
-	for name, before := range j.openBefore {
-		g, open := j.groups[name], j.open(state, name)
-		j.require(!acts(g) || open <= max(before, g.Max), 3, e, "%d nodes of %s are open, and max is %d", open, name, g.Max)
-		for _, node := range j.endangered[name] {
-			now, _ := state.Node(node)
-			j.require(now.Fenced, 2, e, "%s was opened during a lowering update", node)
-		}
+	call := j.fencing
+	if j.fencing = nil; call == nil {
+		return
 	}
-	j.openBefore = nil
+	state := e.State()
+	if g, after := j.groups[call.group], j.exposure(state, call.group); acts(g) {
+		// A node can wake between a read and a group's first cap, so only a cap
+		// that already stands answers for fenced nodes that are awake.
+		j.require(after.open <= max(call.before.open, g.Max) && (!call.cap || after.openOrAwake <= max(call.before.openOrAwake, g.Max)),
+			3, e, "group %s has %+v, and max is %d", call.group, after, g.Max)
+	}
+	for _, node := range j.endangered[call.group] {
+		now, _ := state.Node(node)
+		j.require(now.Fenced, 2, e, "%s was opened during a lowering update", node)
+	}
 }
 
 func (j *judge) commandAsked(e sim.Event) {

@@ -75,3 +75,45 @@ func TestAGroupThatJoinsThePolicyIsCountedOnceTowardTheNodeLimit(t *testing.T) {
 		t.Errorf("ceilings of 4 and 6 were refused: %s", r.Controller.Report().Reload.Error)
 	}
 }
+
+func TestANodeThatIsStoppingDoesNotKeepAnAwakeOnesPlace(t *testing.T) {
+	const table = "[group.lab]\nprovider = 'slurm'\nidle_after = '1m'\n"
+	r := simtest.New(t, sim.Spec{Groups: []sim.Group{{Name: "lab", Ceiling: 2, Fixed: true}}}, table+"max = 2")
+	r.Queue(2, sim.Job{Exclusive: true, Run: time.Minute})
+	if err := r.SetExempt("lab-2", true); err != nil {
+		t.Fatal(err)
+	}
+	r.Until("the jobs are done", time.Hour, func() bool { return r.Count(sim.JobCompleted) == 2 })
+	r.Reload(table + "max = 1")
+	r.Until("lab-1 stops", time.Hour, func() bool { return r.Count(sim.NodeStopped) == 1 })
+	r.Run(10 * time.Second)
+	r.Queue(2, sim.Job{Exclusive: true, Run: time.Hour})
+	r.Advance(10 * time.Minute)
+	if woken := r.Count(sim.NodeWoken); woken != 2 {
+		t.Errorf("lab-1 was woken again, beside lab-2, under a max of 1: %d wakes", woken)
+	}
+}
+
+func TestARaisedFloorWaitsForRoomUnderMax(t *testing.T) {
+	r := simtest.New(t, sim.Spec{Groups: []sim.Group{{Name: "spot", Ceiling: 3}}}, "group.spot = {max = 3}")
+	r.Queue(1, sim.Job{Named: []string{"spot-2", "spot-3"}, Run: time.Hour})
+	r.Run(time.Minute)
+	r.Reload("group.spot = {min = 1, max = 2}")
+	r.Until("the floor is up", 2*time.Hour, func() bool {
+		if awake := r.Group("spot").Count(sim.Up, sim.Booting); awake > 2 {
+			t.Fatalf("%d nodes are awake under a max of 2", awake)
+		}
+		return r.Group("spot").Floor == 1
+	})
+}
+
+func TestAFenceThatGrowsOpensNothingWhileTheCapIsRefused(t *testing.T) {
+	r := simtest.New(t, sim.Spec{Groups: []sim.Group{{Name: "lab", Ceiling: 4, Fixed: true}}},
+		"group.lab = {provider = 'slurm', max = 4, idle_after = '1m'}")
+	r.Queue(2, sim.Job{Exclusive: true, Run: time.Minute})
+	r.Queue(1, sim.Job{Exclusive: true, Run: time.Minute + 5*time.Second})
+	r.Until("two nodes stop", time.Hour, func() bool { return r.Count(sim.NodeStopped) == 2 })
+	r.Reload("group.lab = {provider = 'slurm', max = 2, idle_after = '1m'}")
+	r.FailNext(sim.CreateFence, sim.Unreachable)
+	r.Until("the third stops", time.Minute, func() bool { return r.Count(sim.NodeStopped) == 3 })
+}
