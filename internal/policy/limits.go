@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -108,7 +109,7 @@ func (g *group) overflows() bool {
 // the group has gone without a job for shrink_after.
 func (d *decision) wishReturn(g *group) {
 	switch {
-	case g.limits.Ceiling > g.BaseMax && d.unused(g) && d.quietFor(g) >= g.ShrinkAfter:
+	case g.limits.Ceiling > g.BaseMax && d.unused(g) && d.Now.Sub(g.mem.LastJob) >= g.ShrinkAfter:
 		g.want.Ceiling = g.BaseMax
 		g.ceilingReason = fmt.Sprintf("no job for %s, and base_max is %d", span(g.ShrinkAfter), g.BaseMax)
 	case g.limits.Ceiling > g.Max:
@@ -122,20 +123,6 @@ func (d *decision) unused(g *group) bool {
 	return g.busy.Empty() && g.needed == 0 && !g.nodes.Overlaps(d.demand.Filled)
 }
 
-func (d *decision) quietFor(g *group) time.Duration {
-	last := g.mem.LastJob
-	if g.cloud == nil && g.Min > 0 {
-		return d.Now.Sub(last) // to Slurm, each boot of a floor's node is activity
-	}
-	// Nodes also remember jobs that came and went between two cycles.
-	for node := range g.awake.All() {
-		if at := d.Slurm.Nodes[node].LastBusy; at.After(last) {
-			last = at
-		}
-	}
-	return d.Now.Sub(last)
-}
-
 // yieldToOthers drops the wishes that someone else's change, or ignorance, forbids.
 func (d *decision) yieldToOthers(g *group) {
 	if g.cloud == nil {
@@ -147,6 +134,7 @@ func (d *decision) yieldToOthers(g *group) {
 		}
 	}
 	switch {
+	case errors.Is(g.cloud.Err, ErrNotRead):
 	case !g.known():
 		hold(LimitCloud, "the group can't be read: %v", g.cloud.Err)
 	case g.inMaintenance():
