@@ -143,12 +143,12 @@ func TestAGroupThatLeavesThePolicyIsReleasedOnce(t *testing.T) {
 }
 
 func TestMembersAreFoundByNameOrByList(t *testing.T) {
-	w := newWorld(t, `[defaults]; provider = "slurm"; max = 9; [group.a]; [group.a-1]; [group.c]; nodes = "a-[3-4]"`).nodes("a", 3).nodes("a-1", 2)
+	w := newWorld(t, `[defaults]; provider = "slurm"; max = 9; [group.a]; [group.a-1]; [group.c]; nodes = "x-[2-4]"`).nodes("a", 2).nodes("a-1", 2).nodes("x", 2)
 	var got [][]string
 	for _, facts := range w.input().Groups {
 		got = append(got, w.slurm.Names(facts.Nodes))
 	}
-	if want := [][]string{{"a-1", "a-2"}, {"a-1-1", "a-1-2"}, {"a-3"}}; !slices.EqualFunc(got, want, slices.Equal) {
+	if want := [][]string{{"a-1", "a-2"}, {"a-1-1", "a-1-2"}, {"x-2"}}; !slices.EqualFunc(got, want, slices.Equal) {
 		t.Fatalf("members = %v, want %v", got, want)
 	}
 }

@@ -57,7 +57,7 @@ func (d *decision) updateClouds() {
 			if busy == "" {
 				d.begin(c)
 				busy = "group " + c.group.Name + " is being updated"
-			} else if c.kind == RaiseCeiling {
+			} else if c.kind == RaiseCeiling && c.group.pressed {
 				c.group.hold(LimitUpdate, "the cloud takes one update at a time, and %s", busy)
 			}
 		}
