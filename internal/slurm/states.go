@@ -75,19 +75,21 @@ func exemptByName(setting string, s *cluster.States, index nodeIndex) (nodeset.S
 // exemptByState returns the nodes that SuspendExcStates keeps up. A fence makes
 // a node RESERVED too, but is set in order to power it down.
 func exemptByState(states []string, nodes []node, reservations []cluster.Reservation) nodeset.Set {
-	var exempt, reserved nodeset.Set
+	var exempt nodeset.Set
 	if len(states) == 0 {
 		return exempt
 	}
+	named := func(flag string) bool { // Slurm takes MAINT for MAINTENANCE
+		return slices.ContainsFunc(states, func(state string) bool { return strings.HasPrefix(flag, state) })
+	}
 	for _, r := range reservations {
-		if r.Active && !isFence(r.Name) {
-			reserved = reserved.Union(r.Nodes)
+		if r.Active && !isFence(r.Name) && named("RESERVED") {
+			exempt = exempt.Union(r.Nodes)
 		}
 	}
 	for i := range nodes {
 		for flag := range strings.SplitSeq(nodes[i].state, "+") {
-			named := slices.ContainsFunc(states, func(state string) bool { return strings.HasPrefix(flag, state) })
-			if named && (flag != "RESERVED" || reserved.Has(i)) {
+			if flag != "RESERVED" && named(flag) {
 				exempt.Add(i)
 			}
 		}

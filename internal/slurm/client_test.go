@@ -1,0 +1,106 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/hostlist"
+)
+
+func script(t *testing.T, body string) programs {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "squeue"), []byte("#!/bin/sh\n"+body), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return programs{dir: dir, timeout: time.Minute, maxOutput: 1 << 16}
+}
+
+func TestTheCallersEnvironmentCannotChangeTheOutput(t *testing.T) {
+	for _, name := range []string{"SQUEUE_FORMAT", "SQUEUE_FORMAT2", "SQUEUE_STATES", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS", "AWS_SECRET_ACCESS_KEY"} {
+		t.Setenv(name, "leaked")
+	}
+	t.Setenv("SLURM_CONF", "/site/slurm.conf")
+	out, err := script(t, "env").run(t.Context(), jobsCall(fixtureMark))
+	if err != nil || strings.Contains(out, "leaked") || !strings.Contains(out, "SLURM_CONF=/site/slurm.conf") {
+		t.Errorf("got %v, with the environment:\n%s", err, out)
+	}
+}
+
+func TestACallThatHangsEndsAtItsDeadline(t *testing.T) {
+	p := script(t, "echo half; sleep 600")
+	p.timeout = 50 * time.Millisecond
+	if out, err := p.run(t.Context(), jobsCall(fixtureMark)); out != "" || !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestFailuresOfAClient(t *testing.T) {
+	for body, want := range map[string]string{
+		"echo 'squeue: error: Invalid job format specification: ExcNodes' >&2": "<nil>",
+		"echo 'squeue: error: Invalid job format specification: Feature' >&2":  "specification: Feature",
+		"echo 'Unable to contact slurm controller' >&2; exit 1":                "Unable to contact",
+		"echo 'Invalid user id'; exit 1":                                       ErrDenied.Error(),
+		"echo half; kill -KILL $$":                                             "killed",
+		"yes":                                                                  "more than 65536 bytes",
+	} {
+		if _, err := script(t, body).run(t.Context(), jobsCall(fixtureMark)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", body, err, want)
+		}
+	}
+	if _, err := New(t.TempDir(), time.Minute).Read(t.Context()); !errors.Is(err, ErrNoClient) {
+		t.Errorf("without clients: %v", err)
+	}
+}
+
+func TestUnsafeWritesAreNeverSent(t *testing.T) {
+	r := load(t, "24.11")
+	c, ctx, until := r.client(), t.Context(), time.Now()
+	for i, err := range []error{
+		c.Command(ctx, "power_down_force", []string{"c-1"}),
+		c.Command(ctx, cluster.PowerDown, []string{"all"}),
+		c.Command(ctx, cluster.PowerDown, []string{"c-[1-9]"}),
+		c.Command(ctx, cluster.PowerDown, []string{"/nodes"}),
+		c.CreateFence(ctx, "repair", []string{"c-1"}, until),
+		c.UpdateFence(ctx, "scalerd-c-max", nil, until),
+		c.LiftFence(ctx, "repair"),
+	} {
+		if err == nil {
+			t.Errorf("write %d was accepted", i)
+		}
+	}
+	if len(r.calls) > 0 {
+		t.Errorf("sent %v", r.calls)
+	}
+}
+
+func TestAFenceTooLongForOneArgumentIsChangedInParts(t *testing.T) {
+	nodes := []string{"c-8"}
+	for i := range 20000 {
+		nodes = append(nodes, fmt.Sprintf("rack%d-gpu", i))
+	}
+	r := load(t, "24.11")
+	if err := r.client().UpdateFence(t.Context(), "scalerd-c-shrink", nodes, time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	changes := map[string][]string{}
+	for _, c := range r.calls[2:] {
+		key, hosts, _ := strings.Cut(c.args[len(c.args)-1], "=")
+		names, err := hostlist.Expand(hosts)
+		if err != nil || len(hosts) > maxArgument {
+			t.Fatalf("an argument of %d bytes: %v", len(hosts), err)
+		}
+		changes[key] = append(changes[key], names...)
+	}
+	if len(changes) != 2 || !slices.Equal(changes["nodes+"], nodes) || !slices.Equal(changes["nodes-"], []string{"c-10"}) {
+		t.Errorf("added %d nodes and removed %v", len(changes["nodes+"]), changes["nodes-"])
+	}
+}
