@@ -127,7 +127,7 @@ func (r *Rig) read(name string) string {
 // SetPolicy saves the policy file as an editor does, by renaming a new one over it.
 func (r *Rig) SetPolicy(policy string) {
 	r.t.Helper()
-	const header = "[daemon]\nstate_dir = %q\ninterval = %q\n[slurm]\nbin_dir = %q\ntimeout = \"10s\"\n[pcs]\ncluster = %q\n"
+	const header = "[daemon]\nstate_dir = %q\ninterval = %q\n[slurm]\nbin_dir = %q\ntimeout = \"5s\"\n[pcs]\ncluster = %q\n"
 	r.write("scalerd.toml", fmt.Sprintf(header, r.StateDir, Interval, r.dir, cluster)+policy+"\n", 0o644)
 }
 

@@ -14,8 +14,12 @@ import (
 	"scalerd/internal/policy"
 )
 
-// patience is how many rounds in a row may fail before Release stops trying.
-const patience = 3
+const (
+	// patience is how many rounds in a row may fail before Release stops trying.
+	patience = 3
+	// restartTakes is how long an update of a group may keep Slurm's controller away.
+	restartTakes = 5 * time.Minute
+)
 
 // Release gives every group back: it waits for a lowering update, returns
 // floors to min and lifts the fences. The caller holds the lock.
@@ -38,8 +42,7 @@ func (c *Controller) Release(ctx context.Context) error {
 	c.next.Store(&setup{&off, c.setup.World})
 
 	for failures := 0; failures < patience; {
-		c.SyncClouds(ctx)
-		if in, err = c.observe(ctx); err != nil {
+		if in, err = c.observeAcrossRestart(ctx); err != nil {
 			return err
 		}
 		plan := policy.Decide(in, c.memory)
@@ -61,6 +64,17 @@ func (c *Controller) Release(ctx context.Context) error {
 		}
 	}
 	return errors.Join(c.liftRest(ctx, in.Slurm), floorsLeft(in, ruled))
+}
+
+// observeAcrossRestart reads the clouds and Slurm, until Slurm answers.
+func (c *Controller) observeAcrossRestart(ctx context.Context) (policy.Input, error) {
+	for began := time.Now(); ; pause(ctx, time.Second, nil) {
+		c.SyncClouds(ctx)
+		in, err := c.observe(ctx)
+		if err == nil || ctx.Err() != nil || time.Since(began) > restartTakes {
+			return in, err
+		}
+	}
 }
 
 // awaitsUpdate reports whether an update that may lower a limit is under way,

@@ -11,9 +11,12 @@ const (
 	// maxFollowUps bounds the cycles that run at once after a change of fences.
 	maxFollowUps = 3
 	// Reading Slurm takes at most one part in readShare of the time, measured
-	// over readWindow so that one slow read delays nothing.
+	// over readWindow.
 	readShare  = 10
 	readWindow = 30 * time.Second
+	// A read that timed out says that Slurm was away, not that it is costly to
+	// read, and scaling should resume soon after it is back.
+	failedReadShare = 2
 	// longestStretch keeps cycles close enough together to renew every fence.
 	longestStretch = 4 * time.Minute
 )
@@ -28,6 +31,7 @@ func (c *Controller) Run(ctx context.Context, cycled func()) error {
 	background.Go(func() { c.clouds.run(ctx) })
 
 	var rested time.Time // when Slurm has had its rest from the reads so far
+	var lastRead time.Duration
 	for ctx.Err() == nil {
 		began := time.Now()
 		if credit := began.Add(-readWindow); rested.Before(credit) {
@@ -39,7 +43,13 @@ func (c *Controller) Run(ctx context.Context, cycled func()) error {
 				return err
 			}
 			cycled()
-			rested = rested.Add(readShare * c.readTime)
+			if err != nil {
+				rested = rested.Add(failedReadShare * c.readTime)
+			} else {
+				// One slow read, as across a restart of the controller, delays nothing.
+				rested = rested.Add(readShare * min(c.readTime, lastRead))
+				lastRead = c.readTime
+			}
 			if !again {
 				break
 			}
