@@ -98,11 +98,12 @@ func (g *GroupMemory) observeFlight(cloud *Cloud, now time.Time) {
 		patience = requestLife
 	}
 	switch {
-	case cloud.Status == fleet.Updating:
-		flight.Started = true
 	case cloud.Limits == flight.To && (flight.Strategy == "" || cloud.Strategy == flight.Strategy):
+		// If the group is updating even so, that is someone else's change.
 		g.Seen = new(flight.To)
 		g.Update, g.Failures, g.Failure = nil, 0, ""
+	case cloud.Status == fleet.Updating:
+		flight.Started = true
 	case cloud.Status == fleet.Failed && (flight.Started || !flight.AfterFailure):
 		g.fail(cloud.Detail, 0, now)
 	case flight.Started && flight.Accepted || cloud.ReadAt.Sub(flight.Sent) >= patience:

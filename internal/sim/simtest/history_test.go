@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"scalerd/internal/cluster"
 	"scalerd/internal/config"
 	"scalerd/internal/fleet"
 	"scalerd/internal/sim"
@@ -207,7 +208,7 @@ func (h *history) moves(since int) []sim.Event {
 		case sim.FenceAsked:
 			return h.spec.NoReservations
 		case sim.CommandAsked:
-			return e.Command == "power_up" && h.spec.SuspendTime > 0
+			return e.Command == cluster.PowerUp && h.spec.SuspendTime > 0
 		default:
 			return e.Kind != sim.LiftAsked && e.Kind != sim.UpdateAsked
 		}

@@ -27,6 +27,8 @@ type judge struct {
 	// The cluster as each call last showed it.
 	atReservations, atNodes, atJobs, atCloud sim.State
 	slurmKnown, cloudKnown                   bool
+	// The groups that scalerd has begun to watch, and those in its last cloud read.
+	watched, inCloudRead map[string]config.Group
 
 	saved      map[string]fleet.Limits // seen, and written to the state
 	outside    map[string]outsideChange
@@ -72,7 +74,9 @@ func (j *judge) adopt(p *config.Policy) {
 	}
 }
 
-func (j *judge) restart(dryRun bool) { j.dryRun, j.slurmKnown, j.cloudKnown = dryRun, false, false }
+func (j *judge) restart(dryRun bool) {
+	j.dryRun, j.watched, j.slurmKnown, j.cloudKnown = dryRun, j.groups, false, false
+}
 
 // require records a broken rule unless ok.
 func (j *judge) require(ok bool, rule int, e sim.Event, format string, args ...any) {
@@ -108,14 +112,14 @@ func (j *judge) answered(e sim.Event) {
 	ok := e.Err == nil
 	switch e.Call {
 	case sim.ReadReservations:
-		j.atReservations, j.slurmKnown = e.State(), false
+		j.atReservations, j.slurmKnown, j.watched = e.State(), false, j.groups
 	case sim.ReadNodes:
 		j.atNodes = e.State()
 	case sim.ReadJobs:
 		j.atJobs, j.slurmKnown = e.State(), ok
 	case sim.ReadCloud:
 		if j.cloudKnown = ok; ok {
-			j.atCloud = e.State()
+			j.atCloud, j.inCloudRead = e.State(), j.watched
 		}
 	case sim.CreateFence, sim.UpdateFence, sim.LiftFence:
 		j.fenceMoved(e)
@@ -123,7 +127,9 @@ func (j *judge) answered(e sim.Event) {
 		j.require(!j.dryRun || !ok, 7, e, "a dry run saved its state")
 		if ok && j.cloudKnown {
 			for name := range j.groups {
-				j.saved[name] = j.atCloud.Groups[name].Limits
+				if _, read := j.inCloudRead[name]; read {
+					j.saved[name] = j.atCloud.Groups[name].Limits
+				}
 			}
 		}
 	default:

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"scalerd/internal/fleet"
 	"scalerd/internal/sim"
 	"scalerd/internal/sim/simtest"
 )
@@ -116,4 +117,17 @@ func TestAFenceThatGrowsOpensNothingWhileTheCapIsRefused(t *testing.T) {
 	r.Reload("group.lab = {provider = 'slurm', max = 2, idle_after = '1m'}")
 	r.FailNext(sim.CreateFence, sim.Unreachable)
 	r.Until("the third stops", time.Minute, func() bool { return r.Count(sim.NodeStopped) == 3 })
+}
+
+func TestARaiseThatSomeoneUndoesAtOnceStaysUndone(t *testing.T) {
+	r := simtest.New(t, sim.Spec{Groups: []sim.Group{{Name: "spot", Ceiling: 2}}}, "group.spot = {max = 4}")
+	r.Run(time.Minute)
+	r.Advance(sim.DefaultUpdateTime)
+	if err := r.ChangeLimits("spot", fleet.Limits{Ceiling: 2}); err != nil {
+		t.Fatal(err)
+	}
+	r.Run(2 * time.Hour)
+	if ceiling := r.Group("spot").Ceiling; ceiling != 2 {
+		t.Errorf("the ceiling is %d, though someone lowered it to 2", ceiling)
+	}
 }
