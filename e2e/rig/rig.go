@@ -94,7 +94,10 @@ func New(t *testing.T, o Options) *Rig {
 	r.PCS = pcstest.Start(t, c)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("updates: %+v\nSlurm writes:\n%s", r.PCS.Calls(pcstest.UpdateGroup), strings.Join(r.SlurmWrites(), "\n"))
+			for _, c := range r.PCS.Calls(pcstest.UpdateGroup) {
+				t.Logf("%s update of %s to %+v, started: %t", c.At.Format(time.StampMilli), c.Group, c.Limits, c.Started)
+			}
+			t.Logf("--- writes to Slurm\n%s", r.read("writes.log"))
 		}
 	})
 	return r

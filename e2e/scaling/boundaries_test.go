@@ -8,6 +8,7 @@ import (
 
 	"scalerd/e2e/lab"
 	"scalerd/e2e/rig"
+	"scalerd/internal/fleet"
 	"scalerd/internal/policy"
 )
 
@@ -85,6 +86,18 @@ func TestLoweringMinUnderJobsEndsNone(t *testing.T) {
 		r.AwaitLimits("od", 0, 4)
 		r.AwaitFences()
 	})
+}
+
+// This is the proof that the scenario above can fail.
+func TestWithoutScalerdALoweredFloorKillsJobs(t *testing.T) {
+	t.Parallel()
+	o := group(4, "")
+	o.Floors = map[string]int{"od": 2}
+	r := rig.New(t, o)
+	jobs := r.SubmitBatch(1, "--nodelist=od-2")
+	jobs.Await(1, "RUNNING")
+	r.PCS.ChangeFromOutside("od", fleet.Limits{Ceiling: 4})
+	r.Await("the job to be killed", func() bool { return len(jobs.Harmed()) == 1 })
 }
 
 func wantState(t *testing.T, jobs *rig.Batch, state string) {

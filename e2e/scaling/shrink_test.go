@@ -3,11 +3,13 @@
 package scaling
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
+	"scalerd/e2e/lab"
 	"scalerd/e2e/rig"
 	"scalerd/internal/fleet/pcs/pcstest"
 	"scalerd/internal/policy"
@@ -183,4 +185,37 @@ func TestHungSqueueShrinksNothing(t *testing.T) {
 
 	r.Intercept("squeue", "")
 	r.AwaitLimits("od", 0, 2)
+}
+
+func TestQueuedJobThatNamesANodeStopsTheShrink(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, group(4, elastic))
+	jobs := r.SubmitBatch(1, "--hold", "--nodelist=od-1")
+	d := r.Start()
+	awaitRead(d)
+	d.AwaitCycles(6) // past shrink_after
+	wantUpdates(t, r, 0)
+
+	r.Run("scontrol", "release", fmt.Sprint(jobs.Jobs()[0].ID))
+	jobs.Finish()
+	r.AwaitLimits("od", 0, 2)
+}
+
+func TestCeilingMovesFromAnEmptyGroupToOneUnderPressure(t *testing.T) {
+	t.Parallel()
+	o := slowStart(group(2, elastic+"[group.gpu]\nbase_max = 1\nmax = 4"))
+	o.Lab.Groups = append(o.Lab.Groups,
+		lab.Group{Name: "gpu", Count: 4, Partitions: []string{"gpu"}},
+		lab.Group{Name: "login", Count: 26, Partitions: []string{"login"}}) // the cluster's 32 are all taken
+	r := rig.New(t, o)
+	jobs := r.SubmitBatch(4)
+	r.Start()
+	r.AwaitLimits("od", 0, 4)
+	jobs.Await(4, "RUNNING")
+	jobs.Finish()
+	for _, call := range r.PCS.Calls(pcstest.UpdateGroup) {
+		if !call.Started || call.Group == "login" {
+			t.Errorf("this update was refused, or isn't scalerd's to make: %+v", call)
+		}
+	}
 }
