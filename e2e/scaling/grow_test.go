@@ -135,3 +135,20 @@ func TestRaiseOutlastsThrottlingAndAFailedUpdate(t *testing.T) {
 		t.Error("the log lacks PCS's reason")
 	}
 }
+
+func TestJobThatStartsDuringAReadIsNotCountedTwice(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, group(2, elastic))
+	// scalerd counts jobs as if this were lifted, but leaves it, as it is of no group.
+	const gate = "reservationname=scalerd-other-gate"
+	r.Run("scontrol", "create", "reservation", gate, "starttime=now", "duration=60", "users=root", "nodes=od-[1-2]")
+	jobs := r.SubmitBatch(2)
+	d := r.Start()
+	d.AwaitGroup("od", "to need its two nodes", func(g policy.GroupPlan) bool { return g.Needed == 2 })
+
+	r.Intercept("scontrol", `case "$*" in *"show nodes"*) sleep 0.5; "$real" delete `+gate+` 2>/dev/null && sleep 3 ;; esac`)
+	jobs.Await(2, "CONFIGURING", "RUNNING")
+	r.Intercept("scontrol", "")
+	d.AwaitCycles(3)
+	wantUpdates(t, r, 0)
+}

@@ -83,10 +83,6 @@ func (c *Client) readSettings(ctx context.Context, m mark, r *reading) error {
 func (c *Client) readWork(ctx context.Context, m mark, r *reading) error {
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.Go(func() (err error) {
-		r.jobs, err = c.run(ctx, jobsCall(m))
-		return err
-	})
-	calls.Go(func() (err error) {
 		r.partitions, err = ask(ctx, c, partitionsCall, parsePartitions)
 		return err
 	})
@@ -96,7 +92,11 @@ func (c *Client) readWork(ctx context.Context, m mark, r *reading) error {
 		if err != nil {
 			return err
 		}
-		r.nodes, err = ask(ctx, c, nodesCall, func(text string) ([]node, error) { return parseNodes(text, byNode) })
+		if r.nodes, err = ask(ctx, c, nodesCall, func(text string) ([]node, error) { return parseNodes(text, byNode) }); err != nil {
+			return err
+		}
+		// Jobs come after nodes, or one that starts in between would both wait and fill a node.
+		r.jobs, err = c.run(ctx, jobsCall(m))
 		return err
 	})
 	return calls.Wait()

@@ -4,9 +4,6 @@
 package scaling
 
 import (
-	"flag"
-	"log"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,14 +13,6 @@ import (
 	"scalerd/internal/fleet/pcs/pcstest"
 	"scalerd/internal/policy"
 )
-
-// TestMain runs more scenarios at once than there are cores, since they mostly wait.
-func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		log.Fatal(err)
-	}
-	os.Exit(m.Run())
-}
 
 const (
 	shrinkFence = "scalerd-od-shrink"
