@@ -35,7 +35,7 @@ func (h *history) chaos(d time.Duration) {
 }
 
 func (h *history) editPolicy() {
-	next := h.dice.rules(h.groups)
+	next := h.rules(h.groups)
 	if len(next) > 1 && h.oneIn(3) {
 		next = next[1:]
 	}

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"scalerd/internal/cluster"
+	"scalerd/internal/control"
 	"scalerd/internal/fleet"
+	"scalerd/internal/policy"
 	"scalerd/internal/sim"
 )
 
@@ -79,6 +81,11 @@ func TestTheJudgeCatchesABrokenRule(t *testing.T) {
 		{7, "mode is observe", func(r rogue) { r.powerDown("watched-1") }},
 		{7, "dry run", func(r rogue) { r.RestartDry(); r.look(); r.fenceAll() }},
 		{8, "token was used", func(r rogue) { r.update(1, 4); r.update(2, 4) }},
+		{10, "names a job", func(r rogue) {
+			report := control.Report{Taken: []control.ActionCount{{Count: 1}}}
+			report.Notices = []policy.Notice{{Text: fmt.Sprint("job ", r.Queue(1, sim.Job{})[0], " waits")}}
+			r.judge.published(&report)
+		}},
 	} {
 		t.Run(fmt.Sprint("rule ", c.rule, " ", c.says), func(t *testing.T) {
 			groups := []sim.Group{{Name: "g", Floor: 1, Ceiling: 3}, {Name: "login", Ceiling: 1, Partitions: []string{"x"}}, {Name: "watched", Ceiling: 1, Partitions: []string{"x"}}}
