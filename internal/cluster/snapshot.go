@@ -30,6 +30,7 @@ type Settings struct {
 	Admin          bool // the reader may change nodes and reservations
 	ResumeTimeout  time.Duration
 	SuspendTimeout time.Duration
+	NoPowerSaving  bool // Slurm has no SuspendProgram, and refuses every power command
 	WholeNodes     bool // select/linear: no two jobs share a node
 	WholeCores     bool // CR_Core or CR_Socket: a job takes every thread of a core
 	CountsMemory   bool // memory is a consumable resource
@@ -54,6 +55,8 @@ type Reservation struct {
 	Start, End  time.Time
 	Active      bool // by the controller's clock
 	Maintenance bool
+	// Roams is set if its jobs may run on any node, even a fenced one.
+	Roams bool
 }
 
 // FencePrefix starts the name of every reservation that scalerd makes.

@@ -9,14 +9,15 @@ import (
 	"scalerd/internal/policy"
 )
 
-// act takes the actions in order, and reports whether a fence has changed.
-func (c *Controller) act(ctx context.Context, actions []policy.Action) (moved bool) {
+// act takes the actions in order, adds a notice for each that Slurm refuses, and
+// reports whether a fence has changed.
+func (c *Controller) act(ctx context.Context, plan *policy.Plan) (moved bool) {
 	if c.opts.DryRun {
-		c.journal.planned(actions)
+		c.journal.planned(plan.Actions)
 		return false
 	}
 	unclosed := map[string]bool{}
-	for _, action := range actions {
+	for _, action := range plan.Actions {
 		if ctx.Err() != nil {
 			break
 		}
@@ -32,6 +33,9 @@ func (c *Controller) act(ctx context.Context, actions []policy.Action) (moved bo
 		c.journal.acted(action, err)
 		if err != nil {
 			c.journal.count(func(e *ErrorCounts) { e.SlurmWrite++ })
+			plan.Notices = append(plan.Notices, policy.Notice{
+				Group: action.Group, Topic: policy.TopicActionFailed, Text: fmt.Sprintf("Slurm refused to %s: %v", action.Kind, err),
+			})
 			unclosed[action.Group] = unclosed[action.Group] || action.Kind == policy.Fence
 			continue
 		}

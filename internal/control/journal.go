@@ -121,11 +121,13 @@ func (j *journal) planned(actions []policy.Action) {
 
 func fields(a policy.Action) []zap.Field {
 	f := []zap.Field{zap.String("group", a.Group), zap.String("reason", a.Reason)}
+	key := "nodes"
 	if a.Lease != nil {
+		key = "fenced"
 		f = append(f, zap.String("fence", a.Lease.Name))
 	}
 	if len(a.Nodes) > 0 {
-		f = append(f, zap.String("nodes", hostlist.Compress(a.Nodes)))
+		f = append(f, zap.String(key, hostlist.Compress(a.Nodes)))
 	}
 	return f
 }
@@ -191,7 +193,7 @@ func (j *journal) logNotices(before, after []policy.Notice) {
 		return []zap.Field{zap.String("group", n.Group)}
 	}
 	for _, n := range after {
-		if !has(before, n) {
+		if !has(before, n) && n.Topic != policy.TopicActionFailed { // acted has logged that
 			j.log.Warn(string(n.Topic), append(about(n), zap.String("notice", n.Text))...)
 		}
 	}

@@ -47,7 +47,7 @@ func (c *Controller) Release(ctx context.Context) error {
 		}
 		plan := policy.Decide(in, c.memory)
 		errorsBefore := c.Report().Errors
-		moved := c.act(ctx, plan.Actions)
+		moved := c.act(ctx, &plan)
 		c.saveIfDue()
 		waiting, blind := c.awaitsUpdate(in)
 		if len(plan.Actions) == 0 && !waiting {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"time"
 
 	"scalerd/internal/cluster"
@@ -33,6 +34,12 @@ type Cloud struct {
 	Service *Service
 }
 
+// gone reports whether the service says that it has no such group.
+func (c *Cloud) gone() bool {
+	refusal, ok := errors.AsType[*fleet.Error](c.Err)
+	return ok && refusal.Fault == fleet.NotFound
+}
+
 // Service is shared by the groups that have one node limit and take one update
 // at a time between them.
 type Service struct {
@@ -50,7 +57,9 @@ type decision struct {
 	demand demand.Result
 	// reserved are the nodes in other people's reservations, now or later.
 	reserved nodeset.Set
-	plan     Plan
+	// roaming names a reservation whose jobs no fence stops.
+	roaming string
+	plan    Plan
 }
 
 // Decide returns what should be done. It changes neither of its arguments:

@@ -43,6 +43,8 @@ type fence struct {
 	have   *cluster.Reservation
 	want   nodeset.Set
 	reason string
+	// lapsing leaves the lease to run out.
+	lapsing bool
 }
 
 func (f *fence) wish(nodes nodeset.Set, reason string) { f.want, f.reason = nodes, reason }
@@ -106,6 +108,9 @@ func (d *decision) sortReservations() {
 		r := &d.Slurm.Reservations[i]
 		if !strings.HasPrefix(r.Name, cluster.FencePrefix) {
 			d.reserved = d.reserved.Union(r.Nodes)
+			if r.Roams {
+				d.roaming = r.Name
+			}
 		} else if f := d.findFence(r.Name); f != nil {
 			f.have = r
 		} else {
@@ -159,7 +164,7 @@ func (d *decision) moveFence(g *group, f *fence) {
 		if g.leaving() {
 			action.Reason = "scalerd no longer manages the group"
 		}
-	case f.have.End.Sub(d.Now) < terms.lease/2:
+	case f.have.End.Sub(d.Now) < terms.lease/2 && !f.lapsing:
 		action.Kind = Renew
 	default:
 		return

@@ -14,8 +14,9 @@ const (
 	// that got no reply could still arrive.
 	requestLife = 5 * time.Minute
 
-	firstRetry = 2 * time.Second
-	lastRetry  = 5 * time.Minute
+	firstRetry      = 2 * time.Second
+	lastRetry       = 5 * time.Minute
+	lastShrinkRetry = 4 * time.Hour
 )
 
 // Flight is an update that scalerd has begun and not seen end.
@@ -81,8 +82,12 @@ func (m *Memory) Resume(now time.Time) {
 }
 
 func (g *GroupMemory) fail(why string, retryAfter time.Duration, now time.Time) {
-	g.Update = nil
 	g.Failures++
+	if flight := g.Update; flight.Lowers() && flight.Started {
+		// Each try keeps jobs off the group for as long as it runs.
+		g.ShrinkAt = now.Add(min(min(now.Sub(flight.Began), time.Hour)<<min(g.Failures+1, 8), lastShrinkRetry))
+	}
+	g.Update = nil
 	g.Failure = why
 	g.RetryAt = now.Add(max(retryAfter, retryDelay(g.Failures)))
 }
@@ -101,6 +106,9 @@ func (g *GroupMemory) observeFlight(cloud *Cloud, now time.Time) {
 	case cloud.Limits == flight.To && (flight.Strategy == "" || cloud.Strategy == flight.Strategy):
 		// If the group is updating even so, that is someone else's change.
 		g.Seen = new(flight.To)
+		if flight.To.Ceiling < flight.From.Ceiling {
+			g.Lowered = now
+		}
 		g.Update, g.Failures, g.Failure = nil, 0, ""
 	case cloud.Status == fleet.Updating:
 		flight.Started = true

@@ -85,6 +85,11 @@ func (d *decision) steered(g *group) bool {
 	return managed(g.Mode) && d.Slurm.Settings.Admin && !g.inMaintenance()
 }
 
+// powers reports whether scalerd may power the group's nodes up and down.
+func (d *decision) powers(g *group) bool {
+	return d.steered(g) && g.known() && !d.Slurm.Settings.NoPowerSaving
+}
+
 // reach is the highest ceiling that the group has or is about to have.
 func (g *group) reach() int {
 	if flight := g.mem.Update; flight != nil {

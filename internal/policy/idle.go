@@ -18,7 +18,7 @@ const (
 // retireIdle fences the nodes that should go, and powers down those that were
 // already fenced when they were seen empty.
 func (d *decision) retireIdle(g *group) {
-	if g.Mode != config.ModeOn || !d.steered(g) || !g.known() {
+	if g.Mode != config.ModeOn || !d.powers(g) {
 		return
 	}
 	states := &d.Slurm.States

@@ -22,8 +22,11 @@ type GroupMemory struct {
 	Left    time.Time `json:"left,omitzero"`
 	Removed bool      `json:"removed,omitempty"` // the file no longer names it
 
-	Seen      *fleet.Limits `json:"seen,omitempty"` // the cloud's limits at the last read
-	OutsideAt time.Time     `json:"outside_at,omitzero"`
+	Seen *fleet.Limits `json:"seen,omitempty"` // the cloud's limits at the last read
+	// Settled is set once the cloud has shown no update in flight. Until then one
+	// may be, from a run whose state is lost.
+	Settled   bool      `json:"settled,omitempty"`
+	OutsideAt time.Time `json:"outside_at,omitzero"`
 	// PinnedAtMax is the group's max when someone else lowered its ceiling.
 	PinnedAtMax int `json:"pinned_at_max,omitempty"`
 	// Ceiling is that of a group with no cloud, while it is above base_max.
@@ -35,6 +38,9 @@ type GroupMemory struct {
 	Failures   int       `json:"failures,omitempty"` // updates in a row
 	Failure    string    `json:"failure,omitempty"`
 	RetryAt    time.Time `json:"retry_at,omitzero"`
+	// ShrinkAt is when to try again after a lowering update that ran and failed.
+	ShrinkAt time.Time `json:"shrink_at,omitzero"`
+	Lowered  time.Time `json:"lowered,omitzero"` // when scalerd last saw its lower ceiling take effect
 
 	Opened  tally `json:"opened,omitempty"`
 	Stopped tally `json:"stopped,omitempty"`
@@ -101,6 +107,9 @@ func (m *Memory) Observe(in Input) {
 		if facts.Cloud != nil && facts.Cloud.Err == nil {
 			g.observeFlight(facts.Cloud, in.Now)
 			g.observeLimits(facts, in.Now)
+			g.Settled = g.Settled || facts.Cloud.Status != fleet.Updating
+		} else if facts.Cloud != nil && facts.Cloud.gone() {
+			g.Update = nil
 		}
 		g.observeCustody(in, facts)
 	}
@@ -111,7 +120,7 @@ func (m *Memory) Observe(in Input) {
 
 // undoClockJump keeps a clock that was set back from stretching every wait.
 func (g *GroupMemory) undoClockJump(now time.Time) {
-	past := []*time.Time{&g.Left, &g.OutsideAt, &g.LastJob, &g.LastUpdate}
+	past := []*time.Time{&g.Left, &g.OutsideAt, &g.LastJob, &g.LastUpdate, &g.Lowered}
 	if g.Update != nil {
 		past = append(past, &g.Update.Began, &g.Update.Sent)
 	}
@@ -120,8 +129,8 @@ func (g *GroupMemory) undoClockJump(now time.Time) {
 			*t = now
 		}
 	}
-	if latest := now.Add(time.Hour); g.RetryAt.After(latest) {
-		g.RetryAt = now
+	if latest := now.Add(lastShrinkRetry); g.RetryAt.After(latest) || g.ShrinkAt.After(latest) {
+		g.RetryAt, g.ShrinkAt = now, now
 	}
 }
 

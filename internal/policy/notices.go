@@ -52,6 +52,9 @@ func (d *decision) noteRights() {
 	if settings := d.Slurm.Settings; !settings.Admin {
 		d.note("", TopicRights, "without Slurm administrator rights scalerd only raises limits; run it as the SlurmUser, %s", settings.SlurmUser)
 	}
+	if d.Slurm.Settings.NoPowerSaving {
+		d.note("", TopicPowerSaving, "Slurm's power saving is off, so no node is powered up or down; set SuspendProgram and ResumeProgram in slurm.conf")
+	}
 }
 
 func (d *decision) noteClusterLimits() {

@@ -144,6 +144,9 @@ const (
 	TopicUpdateStuck   Topic = "update_stuck"
 	TopicClusterLimit  Topic = "cluster_limit"
 	TopicNoNodes       Topic = "no_nodes"
+	TopicShrinkBlocked Topic = "shrink_blocked"
+	TopicPowerSaving   Topic = "no_power_saving"
+	TopicActionFailed  Topic = "action_failed"
 	TopicStrayFence    Topic = "stray_fence"
 	TopicSuspendTime   Topic = "suspend_time"
 )

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"scalerd/internal/cluster"
 	"scalerd/internal/fleet"
 	"scalerd/internal/policy"
 )
@@ -54,7 +55,8 @@ func TestTheCeilingReturnsBehindAFenceThatOutlastsTheUpdate(t *testing.T) {
 	w.acceptUpdate("a")
 	w.after(61*time.Minute).expect("renew a-shrink a-[1-4]").notices(policy.TopicUpdateStuck, "has not ended")
 	w.finishUpdate("a")
-	w.expect("fence a-max a-[3-4]", "unfence a-shrink")
+	w.expect("fence a-max a-[3-4]") // Slurm still lists all four, and any may go
+	w.after(30 * time.Minute).expect("unfence a-shrink")
 }
 
 func TestTheCeilingIsNotLoweredUnderAnythingThatItCouldHarm(t *testing.T) {
@@ -69,6 +71,9 @@ func TestTheCeilingIsNotLoweredUnderAnythingThatItCouldHarm(t *testing.T) {
 		"a job naming a node": func(w *world) { *held(w) = []int{3} },
 		"a job excluding one": func(w *world) { held(w); w.slurm.Pending[0].Request.Excluded = []int{3} },
 		"a reservation":       func(w *world) { w.reserve("later", "a-4", time.Hour, 2*time.Hour) },
+		"a roaming reservation": func(w *world) {
+			w.slurm.Reservations = append(w.slurm.Reservations, cluster.Reservation{Name: "flex", Roams: true})
+		},
 		"an unreadable job":   func(w *world) { w.slurm.Unreadable = 1 },
 		"a node out of sight": func(w *world) { w.slurm.Nodes[3].Name = "other" },
 	} {
@@ -151,4 +156,41 @@ func TestMembersAreFoundByNameOrByList(t *testing.T) {
 	if want := [][]string{{"a-1", "a-2"}, {"a-1-1", "a-1-2"}, {"x-2"}}; !slices.EqualFunc(got, want, slices.Equal) {
 		t.Fatalf("members = %v, want %v", got, want)
 	}
+}
+
+func TestAShrinkThatWasNeverSentIsLiftedThoughTheCloudIsDark(t *testing.T) {
+	w := quiet(t).expect("fence a-shrink a-[1-4]").expect("lower_ceiling a 0/2")
+	w.memory.Answered("a", &fleet.Error{Fault: fleet.Unsent, Err: errors.New("expired")}, w.now)
+	w.clouds["a"] = &fleet.Group{Err: errors.New("expired")}
+	w.expect("unfence a-shrink")
+}
+
+func TestAGroupLostDuringItsUpdateStopsNoOther(t *testing.T) {
+	for err, wait := range map[error]time.Duration{
+		&fleet.Error{Fault: fleet.NotFound, Err: errors.New("gone")}: 0, errors.New("denied"): 30 * time.Minute,
+	} {
+		w := newWorld(t, "[defaults]; max = 4; [group.a]; [group.b]").cloud("a", 0, 2).cloud("b", 0, 2).expect("raise_ceiling a 0/4")
+		w.acceptUpdate("a")
+		w.clouds["a"] = &fleet.Group{Err: err}
+		w.after(wait).expect("raise_ceiling b 0/4")
+	}
+}
+
+func TestAFailedShrinkLeavesTheGroupOpenFarLongerThanItClosedIt(t *testing.T) {
+	w := quiet(t).expect("fence a-shrink a-[1-4]").expect("lower_ceiling a 0/2")
+	w.acceptUpdate("a")
+	w.after(5 * time.Minute).expect()
+	w.clouds["a"].Status = fleet.Failed
+	w.expect("unfence a-shrink").after(19 * time.Minute).expect().after(time.Minute).expect("fence a-shrink a-[1-4]")
+}
+
+func TestABlockedShrinkSaysWhy(t *testing.T) {
+	w := newWorld(t, "[group.a]; max = 2").cloud("a", 0, 4).busy("a-1")
+	w.expect("fence a-max a-[3-4]").notices(policy.TopicShrinkBlocked, "stays at 4, and not 2, while it holds jobs")
+}
+
+func TestWithoutPowerSavingNoNodeIsCommanded(t *testing.T) {
+	w := newWorld(t, `[group.a]; provider = "slurm"; max = 2; idle_after = "1m"`).nodes("a", 2).idle("a-1", time.Hour)
+	w.slurm.Settings.NoPowerSaving = true
+	w.expect().notices(policy.TopicPowerSaving, "SuspendProgram")
 }

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"scalerd/internal/cluster"
 	"scalerd/internal/config"
 	"scalerd/internal/fleet"
 	"scalerd/internal/nodeset"
 )
+
+// removalTime is how long PCS says that nodes may take to go after an update.
+const removalTime = 30 * time.Minute
 
 // change is an update that a group could be sent next.
 type change struct {
@@ -36,7 +40,7 @@ func (d *decision) updateClouds() {
 		busy := service.Busy
 		for _, g := range groups {
 			d.followUpdate(g)
-			if g.mem.Update != nil || g.known() && g.cloud.Status == fleet.Updating {
+			if d.updating(g) {
 				busy = "group " + g.Name + " is being updated"
 			}
 		}
@@ -64,6 +68,15 @@ func (d *decision) updateClouds() {
 	}
 }
 
+// updating reports whether the group keeps its service from another update. One
+// that can't be read is given up on in time, and the service is left to refuse.
+func (d *decision) updating(g *group) bool {
+	if flight := g.mem.Update; flight != nil {
+		return g.known() || d.Now.Sub(flight.Began) < updateStuckAfter
+	}
+	return g.known() && g.cloud.Status == fleet.Updating
+}
+
 // nextChange returns as much of the group's wish as is safe to ask for now. A
 // raise goes alone, so that it never waits for a fence.
 func (d *decision) nextChange(g *group) (change, bool) {
@@ -76,9 +89,9 @@ func (d *decision) nextChange(g *group) (change, bool) {
 		c.kind = RaiseCeiling
 	case c.to.Floor > g.limits.Floor:
 		c.kind = RaiseFloor
-	case !d.Slurm.Settings.Admin:
+	case !d.Slurm.Settings.Admin || d.Now.Before(g.mem.ShrinkAt):
 		return change{}, false
-	case g.want.Ceiling < g.limits.Ceiling && d.unused(g) && d.mayLowerCeiling(g):
+	case g.want.Ceiling < g.limits.Ceiling && d.mayLowerCeiling(g):
 		c.kind, c.to = LowerCeiling, g.want
 	default:
 		c.kind, c.to.Floor = LowerFloor, d.lowestFloor(g)
@@ -93,23 +106,45 @@ func (d *decision) nextChange(g *group) (change, bool) {
 	return c, true
 }
 
-// mayLowerCeiling reports whether the cloud could remove any of the group's
-// nodes without harm. Slurm fails a job that requires or excludes a node that
-// no longer exists, even one that runs elsewhere.
 func (d *decision) mayLowerCeiling(g *group) bool {
-	if g.nodes.Len() < g.limits.Ceiling || !g.busy.Empty() || g.nodes.Overlaps(d.reserved) || d.Slurm.Unreadable > 0 {
-		return false
+	risk := d.ceilingRisk(g)
+	if risk == "" && !d.unused(g) {
+		risk = "jobs are waiting for it"
 	}
+	if risk != "" {
+		d.note(g.Name, TopicShrinkBlocked, "its ceiling stays at %d, and not %d, while %s", g.limits.Ceiling, g.want.Ceiling, risk)
+	}
+	return risk == ""
+}
+
+// ceilingRisk says what could be harmed if the cloud removed some of the group's
+// nodes, if anything. Slurm fails a job that requires or excludes a node that no
+// longer exists, even one that runs elsewhere.
+func (d *decision) ceilingRisk(g *group) string {
 	names := func(job cluster.Job) bool {
 		return slices.ContainsFunc(job.Request.Named, g.nodes.Has) || slices.ContainsFunc(job.Request.Excluded, g.nodes.Has)
 	}
-	return !slices.ContainsFunc(d.Slurm.Pending, names) && !slices.ContainsFunc(d.Slurm.Running, names)
+	switch {
+	case !g.busy.Empty():
+		return "it holds jobs, which the cloud would end"
+	case g.nodes.Len() < g.limits.Ceiling:
+		return "Slurm doesn't show all of its nodes"
+	case g.nodes.Overlaps(d.reserved):
+		return "a reservation holds one of its nodes"
+	case d.roaming != "":
+		return "the jobs of reservation " + d.roaming + " can pass through a fence"
+	case d.Slurm.Unreadable > 0:
+		return "a job can't be understood, and may name one of its nodes"
+	case slices.ContainsFunc(d.Slurm.Pending, names) || slices.ContainsFunc(d.Slurm.Running, names):
+		return "a job names or excludes one of its nodes"
+	}
+	return ""
 }
 
 // lowestFloor is the floor nearest to the wanted one that frees only empty nodes.
 func (d *decision) lowestFloor(g *group) int {
-	if g.nodes.Len() < g.limits.Ceiling {
-		return g.limits.Floor // which nodes are the floor's is not known
+	if g.nodes.Len() < g.limits.Ceiling || d.roaming != "" {
+		return g.limits.Floor // the floor's nodes aren't known, or can't be fenced
 	}
 	floor, position := g.want.Floor, 0
 	for node := range g.nodes.First(g.limits.Floor).All() {
@@ -161,9 +196,13 @@ func (d *decision) followUpdate(g *group) {
 	f := &g.fences[causeShrink]
 	flight := g.mem.Update
 	if flight == nil {
-		// With the state lost, the fence is the only sign of such an update.
-		if !g.known() || g.cloud.Status == fleet.Updating {
+		switch {
+		case g.cloud.Status == fleet.Updating || !g.mem.Settled:
+			// With the state lost, the fence is the only sign of such an update.
 			f.wish(f.nodes(), "a lowering update may be in flight")
+			f.lapsing = !g.known()
+		case g.nodes.Len() > g.limits.Ceiling && d.Now.Sub(g.mem.Lowered) < removalTime:
+			f.wish(f.nodes(), "the cloud has yet to remove the nodes above its ceiling")
 		}
 		return
 	}
@@ -174,7 +213,7 @@ func (d *decision) followUpdate(g *group) {
 		return
 	}
 	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)
-	if safe && (flight.To.Ceiling >= flight.From.Ceiling || d.mayLowerCeiling(g)) {
+	if safe && (flight.To.Ceiling >= flight.From.Ceiling || d.ceilingRisk(g) == "") {
 		update := flight.Update
 		d.act(Action{Group: g.Name, Kind: flight.Kind, Update: &update, Reason: flight.Reason + " (again, as no reply came)"})
 	}

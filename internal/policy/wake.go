@@ -4,7 +4,7 @@ import "fmt"
 
 // wakeFloor keeps min nodes up in a group that has no cloud to do it.
 func (d *decision) wakeFloor(g *group) {
-	if g.cloud != nil || !d.steered(g) {
+	if g.cloud != nil || !d.powers(g) {
 		return
 	}
 	missing := g.Min - g.awake.Minus(g.broken).Len()

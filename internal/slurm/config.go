@@ -19,7 +19,6 @@ type config struct {
 	slurmUID    int
 	accounting  bool
 	privateData []string
-	powerSaving bool
 	suspendTime time.Duration // never, if Slurm leaves idle nodes up
 
 	exemptNodes      string
@@ -47,6 +46,7 @@ func parseConfig(text string) (config, error) {
 	selection := strings.ToUpper(settings["SelectTypeParameters"])
 	c := config{
 		Settings: cluster.Settings{
+			NoPowerSaving:  settings["SuspendProgram"] == "",
 			Version:        settings["SLURM_VERSION"],
 			SlurmUser:      name,
 			ResumeTimeout:  v.seconds(settings["ResumeTimeout"]),
@@ -58,7 +58,6 @@ func parseConfig(text string) (config, error) {
 		slurmUID:         v.number(uid),
 		accounting:       strings.HasSuffix(settings["AccountingStorageType"], "slurmdbd"),
 		privateData:      list(settings["PrivateData"]),
-		powerSaving:      settings["SuspendProgram"] != "",
 		suspendTime:      v.suspendTime(settings["SuspendTime"]),
 		exemptNodes:      settings["SuspendExcNodes"],
 		exemptPartitions: list(settings["SuspendExcParts"]),

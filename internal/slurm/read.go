@@ -137,7 +137,7 @@ func (r *reading) place(s *cluster.Snapshot, index nodeIndex) error {
 	for i := range r.nodes {
 		n := &r.nodes[i]
 		n.SuspendTime = cmp.Or(n.SuspendTime, suspendTimes[i], r.conf.suspendTime)
-		if n.SuspendTime == never || !r.conf.powerSaving {
+		if n.SuspendTime == never || r.conf.NoPowerSaving {
 			n.SuspendTime = 0
 		}
 		s.Nodes[i] = n.Node

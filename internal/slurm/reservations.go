@@ -42,13 +42,16 @@ func parseReservations(text string, m mark) ([]reservation, error) {
 		_, name, _ = cutLast("\n"+name, "\nReservationName=")
 		var v values
 		state := valueOf(text, " State=")
+		flags := list(valueOf(text, " Flags="))
+		has := func(flag string) bool { return slices.Contains(flags, flag) }
 		all = append(all, reservation{
 			Reservation: cluster.Reservation{
 				Name:        name,
 				Start:       v.time(start),
 				End:         v.time(strings.TrimPrefix(head[1], " EndTime=")),
 				Active:      state == "ACTIVE",
-				Maintenance: slices.Contains(list(valueOf(text, " Flags=")), "MAINT"),
+				Maintenance: has("MAINT"),
+				Roams:       (has("FLEX") || has("ANY_NODES")) && (has("OVERLAP") || has("MAINT")),
 			},
 			hosts: valueOf(text, " Nodes="),
 		})
