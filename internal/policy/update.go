@@ -111,7 +111,7 @@ func (d *decision) mayLowerCeiling(g *group) bool {
 	if risk == "" && !d.unused(g) {
 		risk = "jobs are waiting for it"
 	}
-	if risk != "" {
+	if risk != "" && g.mem.Update == nil {
 		d.note(g.Name, TopicShrinkBlocked, "its ceiling stays at %d, and not %d, while %s", g.limits.Ceiling, g.want.Ceiling, risk)
 	}
 	return risk == ""
