@@ -54,7 +54,7 @@ const (
 	PerGPU
 	PerJob
 	PerTask
-	PerSocket
+	PerSocket // the amount is for all of the job's sockets on a node
 )
 
 // Memory is a memory request. No MiB per node means all of a node's memory.

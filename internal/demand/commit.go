@@ -13,13 +13,12 @@ func (p *packer) commit(limit int) (placed int) {
 	picks, buys := p.picks, p.buys()
 	p.release(0)
 	p.step = p.step[:0]
-	if len(picks) > 1 || picks[0].nodes > 1 {
+	if pt := picks[0].part; len(picks) > 1 || pt.maxNodes > 1 || pt.perSocket {
 		limit = 1
 	}
 	var beside []int
-	// Named nodes go first, so that no other pick takes them.
 	if p.slots != nil {
-		slices.SortStableFunc(picks, func(a, b pick) int { return min(b.named, 0) - min(a.named, 0) })
+		slices.SortStableFunc(picks, func(a, b pick) int { return a.turn() - b.turn() })
 	}
 	for i := range picks {
 		pk := &picks[i]
@@ -51,6 +50,14 @@ func (p *packer) commit(limit int) (placed int) {
 	return placed
 }
 
+// turn puts named nodes first, so that no other pick takes them.
+func (pk *pick) turn() int {
+	if pk.named {
+		return 0
+	}
+	return 1
+}
+
 // buys reports whether any pick is of new nodes.
 func (p *packer) buys() bool {
 	return slices.ContainsFunc(p.picks, func(pk pick) bool { return pk.isNew() })
@@ -80,7 +87,7 @@ func (p *packer) fill(pk *pick, limit int) (node, placed int) {
 		st.used.remove(s)
 	} else {
 		node = p.takeUnused(pk)
-		if pk.part.exclusive && pk.named < 0 {
+		if pk.part.exclusive && !pk.named {
 			return node, 1
 		}
 		s = p.newSlot(st, node)
@@ -98,17 +105,21 @@ func (p *packer) fill(pk *pick, limit int) (node, placed int) {
 func (p *packer) takeUnused(pk *pick) int {
 	st := pk.stock
 	st.count--
-	if pk.named >= 0 {
-		st.nodes.Remove(pk.named)
-		return pk.named
+	if pk.named {
+		st.nodes.Remove(pk.from)
+		return pk.from
 	}
 	for st.emptied < len(st.nodes) && st.nodes[st.emptied] == 0 {
 		st.emptied++
 	}
-	for node := range st.nodes[st.emptied:].All() {
-		if node += 64 * st.emptied; !pk.part.excluded.Has(node) {
-			st.nodes.Remove(node)
-			return node
+	// Another pick of the same job may have taken the nodes at from.
+	for _, from := range [...]int{pk.from, 0} {
+		skipped := min(max(st.emptied, from/64), len(st.nodes))
+		for node := range st.nodes[skipped:].All() {
+			if node += 64 * skipped; node >= from && !pk.part.excluded.Has(node) {
+				st.nodes.Remove(node)
+				return node
+			}
 		}
 	}
 	p.nextVirtual++

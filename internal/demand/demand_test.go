@@ -48,9 +48,12 @@ func TestCPUs(t *testing.T) {
 		scenario{"tasks per node", one(req{Tasks: 12, TasksPerNode: 4}), "spot=3", nil},
 		scenario{"CPUs per node", array(3, req{CPUsPerNode: 9}), "spot=3", nil},
 		scenario{"whole cores", array(5, cpus(3)), "spot=2", threads},
+		scenario{"one thread of each core", one(req{Tasks: 20, ThreadsPerCore: 1}), "spot=3", threads},
 		scenario{"exclusive", array(3, whole(1)), "spot=3", nil},
 		scenario{"exclusive partition", array(3, cpus(1)), "spot=3", func(s *site) { s.partition("batch").Exclusive = true }},
 		scenario{"select/linear", array(2, cpus(1)), "spot=2", func(s *site) { s.Slurm.Settings.WholeNodes = true; s.up(1, od1) }},
+		scenario{"tasks aren't a range", one(req{MinNodes: 1, MaxNodes: 12, Tasks: 12}), "spot=1", nil},
+		scenario{"neighbours before scraps", each(cpus(1), whole(1), req{MinNodes: 2, MaxNodes: 2}), "spot=4", nil},
 		scenario{"a range takes its top", one(req{MinNodes: 2, MaxNodes: 5}), "spot=5", nil},
 		scenario{"a range takes what there is", one(req{MinNodes: 2, MaxNodes: 9, Constraint: "spot"}), "spot=8", func(s *site) { s.Groups[spot].Max, s.Groups[spot].Room = 20, 20 }},
 		scenario{"a range without room asks for its bottom", one(req{MinNodes: 2, MaxNodes: 5}), "spot=2", func(s *site) { s.Groups[spot].Room, s.Groups[od].Room = 0, 0 }},
@@ -63,6 +66,7 @@ func TestMemory(t *testing.T) {
 		scenario{"per node", array(3, req{Memory: memory(30, cluster.PerNode)}), "spot=2", nil},
 		scenario{"per CPU", one(req{Tasks: 20, Memory: memory(8, cluster.PerCPU)}), "spot=3", nil},
 		scenario{"per GPU", one(req{GRES: gpus(6, cluster.PerJob), Memory: memory(32, cluster.PerGPU)}), "gpu=3", nil},
+		scenario{"per CPU of a whole node", one(req{Exclusive: true, Memory: memory(8, cluster.PerCPU)}), "od=1", nil},
 		scenario{"all of it", array(2, req{Memory: allMemory}), "spot=2", nil},
 		scenario{"not consumable", array(3, req{Memory: memory(60, cluster.PerNode)}), "spot=1", func(s *site) { s.Slurm.Settings.CountsMemory = false }},
 		scenario{"in use", one(req{Memory: memory(8, cluster.PerNode)}), "spot=1", func(s *site) { s.up(1, spot1); s.Slurm.Nodes[spot1].UsedMemory = 60 * gib }},
@@ -92,7 +96,7 @@ func TestConstraints(t *testing.T) {
 
 func TestNamedNodes(t *testing.T) {
 	run(t,
-		scenario{"named", one(req{MinNodes: 3, MaxNodes: 3, Named: []int{od1}}), "spot=2 od=1", nil},
+		scenario{"named", one(req{MinNodes: 3, MaxNodes: 3, Named: []int{od1}}), "od=3", nil},
 		scenario{"named twice", array(2, req{Named: []int{od1}}), "od=1", nil},
 		scenario{"taken by an earlier job", each(whole(1), req{Named: []int{spot1}}), "spot=1 node-busy", nil},
 		scenario{"busy", one(req{Named: []int{od1}}), "node-busy", func(s *site) { s.up(16, od1) }},
@@ -110,6 +114,7 @@ func TestSupply(t *testing.T) {
 	}
 	run(t,
 		scenario{"up before off", one(cpus(8)), "", func(s *site) { s.up(8, od1) }},
+		scenario{"22.05 wakes a kind that is all off", one(cpus(1)), "od=1", func(s *site) { s.up(16, spot1); s.Slurm.Settings.Version = "22.05.8" }},
 		scenario{"booting", array(3, cpus(8)), "spot=1", func(s *site) { s.move(&s.Slurm.States.Booting, od1) }},
 		scenario{"down", one(cpus(1)), "spot=1", func(s *site) { s.up(0, od1); s.Slurm.States.Down.Add(od1) }},
 		scenario{"drained", one(cpus(1)), "spot=1", func(s *site) { s.up(0, od1); s.Slurm.States.Drained.Add(od1) }},

@@ -97,7 +97,7 @@ func TestEveryWayToAskForGPUsSetsTheNodeCount(t *testing.T) {
 		scenario{"per job", one(req{MinNodes: 1, Tasks: 1, GRES: gpus(12, cluster.PerJob)}), "gpu=3", nil},
 		scenario{"per task", one(req{Tasks: 5, GRES: gpus(2, cluster.PerTask)}), "gpu=3", nil},
 		scenario{"per node", array(3, req{GRES: gpus(2, cluster.PerNode)}), "gpu=2", nil},
-		scenario{"per socket", array(3, req{GRES: gpus(1, cluster.PerSocket)}), "gpu=2", nil},
+		scenario{"per socket, on the emptiest nodes", array(3, req{GRES: gpus(2, cluster.PerSocket)}), "gpu=3", nil},
 		scenario{"CPUs per GPU", one(req{GRES: gpus(6, cluster.PerJob), CPUsPerGPU: 8}), "gpu=3", nil},
 		scenario{"of its type", typed("a10"), "gpu=1", nil},
 		scenario{"of another type", typed("h100"), "too-big", nil},

@@ -31,6 +31,8 @@ type ask struct {
 	*cluster.Request
 	settings  *cluster.Settings
 	exclusive bool
+	// seeksGPUs is set if its GPUs on a node depend on what the node has free.
+	seeksGPUs, perSocket bool
 
 	minNodes, maxNodes int
 	wantNodes          int // Slurm gives a range as many nodes as it can
@@ -58,6 +60,9 @@ func (a *ask) set(r *cluster.Request, part *cluster.Partition, settings *cluster
 		a.maxNodes = min(a.maxNodes, part.MaxNodes)
 	}
 	a.wantNodes = max(a.minNodes, min(r.MaxNodes, a.maxNodes))
+	if r.Tasks == r.MaxNodes {
+		a.wantNodes = a.minNodes // not a range: Slurm 26.05 shows -n12 as 1 to 12 nodes
+	}
 	a.least[tasks] = int64(max(r.TasksPerNode, 1))
 	a.total[tasks] = int64(max(r.Tasks, 1))
 	if r.CPUsPerGPU == 0 && r.CPUs > max(r.Tasks*a.cpusPerTask, r.CPUsPerNode*a.minNodes) {
@@ -65,6 +70,9 @@ func (a *ask) set(r *cluster.Request, part *cluster.Partition, settings *cluster
 	}
 	next := tasks
 	for _, g := range r.GRES {
+		if g.Name == gpu && g.Per != cluster.PerNode {
+			a.seeksGPUs, a.perSocket = true, a.perSocket || g.Per == cluster.PerSocket
+		}
 		if g.Per != cluster.PerJob {
 			a.leastGRES = max(a.leastGRES, g.Count)
 		}
@@ -74,14 +82,21 @@ func (a *ask) set(r *cluster.Request, part *cluster.Partition, settings *cluster
 			a.wantNodes = a.minNodes // Slurm stops once it has the GRES
 		}
 	}
+	if a.wantNodes == 1 && a.total == (work{tasks: 1}) {
+		a.maxNodes = 1
+	}
 }
 
-// coreSize is how many CPUs are handed out at a time.
-func (a *ask) coreSize(shape *cluster.Shape) int {
-	if a.settings.WholeCores {
-		return max(shape.ThreadsPerCore, 1)
+// core returns how many CPUs are handed out at a time, and how many of those the job uses.
+func (a *ask) core(shape *cluster.Shape) (size, usable int) {
+	size = max(shape.ThreadsPerCore, 1)
+	switch {
+	case a.ThreadsPerCore > 0 && a.ThreadsPerCore < size:
+		return size, a.ThreadsPerCore
+	case a.settings.WholeCores:
+		return size, size
 	}
-	return 1
+	return 1, 1
 }
 
 // leastMemory is a lower bound on the memory that any of the job's nodes needs.
@@ -99,6 +114,10 @@ func (a *ask) leastMemory(taskCount int64) int64 {
 // everything that the job needs on each node fits too.
 func (a *ask) capacity(shape *cluster.Shape, free *space) work {
 	cpus, gpus := int64(free.cpus), int64(unlimited)
+	size, usable := a.core(shape)
+	if size > 1 {
+		cpus = int64(free.cpus / size * usable)
+	}
 	switch mem := a.Memory; {
 	case mem.Per == cluster.PerNode:
 		if free.memory < mem.MiB || mem.MiB == 0 && free.memory < shape.Memory {
@@ -108,10 +127,11 @@ func (a *ask) capacity(shape *cluster.Shape, free *space) work {
 	case mem.Per == cluster.PerGPU:
 		gpus = free.memory / mem.MiB
 	case cpus*mem.MiB > free.memory:
+		if a.exclusive && a.settings.CountsMemory && !a.settings.WholeNodes {
+			return work{} // it is given every CPU, and must have memory for each
+		}
 		cpus = free.memory / mem.MiB
-	}
-	if core := int64(a.coreSize(shape)); core > 1 {
-		cpus -= cpus % core
+		cpus -= cpus % int64(usable)
 	}
 	if cpus < int64(a.CPUsPerNode) {
 		return work{}
@@ -133,7 +153,7 @@ func (a *ask) capacity(shape *cluster.Shape, free *space) work {
 			most[part] = have
 		case g.Per == cluster.PerTask && g.Count > 0:
 			most[tasks] = min(most[tasks], have/g.Count)
-		case have < a.perNode(g, shape):
+		case have < a.perNode(g):
 			return work{}
 		}
 	}
@@ -147,19 +167,9 @@ func (a *ask) capacity(shape *cluster.Shape, free *space) work {
 }
 
 // perNode is how much of a GRES that isn't divided as work each node gives.
-func (a *ask) perNode(g *cluster.GRESRequest, shape *cluster.Shape) int64 {
-	switch g.Per {
-	case cluster.PerJob:
+func (a *ask) perNode(g *cluster.GRESRequest) int64 {
+	if g.Per == cluster.PerJob {
 		return (g.Count + int64(a.minNodes) - 1) / int64(a.minNodes)
-	case cluster.PerSocket:
-		// The job's socket count isn't known: take as many as the node can serve.
-		var have int64
-		for i := range shape.GRES {
-			if matches(&shape.GRES[i], &g.GRES) {
-				have += shape.GRES[i].Count
-			}
-		}
-		return g.Count * max(1, min(int64(shape.Sockets), have/max(g.Count, 1)))
 	}
 	return g.Count
 }
@@ -182,7 +192,7 @@ func (a *ask) consume(shape *cluster.Shape, free *space, share work) {
 		case g.Per == cluster.PerTask:
 			amount = g.Count * share[tasks]
 		default:
-			amount = a.perNode(g, shape)
+			amount = a.perNode(g)
 		}
 		if g.Name == gpu {
 			gpus += amount
@@ -190,10 +200,10 @@ func (a *ask) consume(shape *cluster.Shape, free *space, share work) {
 		takeGRES(shape, free.gres, &g.GRES, amount)
 	}
 	cpus := max(int(share[tasks])*a.cpusPerTask, a.CPUsPerNode, int(gpus)*a.CPUsPerGPU)
-	if core := a.coreSize(shape); core > 1 {
-		cpus = (cpus + core - 1) / core * core
-	}
-	free.cpus -= cpus
+	size, usable := a.core(shape)
+	cores := (cpus + usable - 1) / usable
+	cpus = cores * usable
+	free.cpus -= cores * size
 	switch mem := a.Memory; {
 	case !a.settings.CountsMemory:
 	case mem.Per == cluster.PerCPU:

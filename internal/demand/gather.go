@@ -2,17 +2,6 @@ package demand
 
 import "slices"
 
-// A pick is nodes that are held for the job being placed: one slot, or some
-// unused nodes of a stock. Nothing is used up until the picks are committed.
-type pick struct {
-	part  *part
-	stock *stock
-	slot  *slot
-	named int // the unused node that the job names, or -1
-	nodes int
-	share work // of each node
-}
-
 // A gathering collects the nodes for one part of a job.
 type gathering struct {
 	*packer
@@ -66,6 +55,10 @@ func (g *gathering) try(r *route) bool {
 	}
 	if ok {
 		g.goal, g.finishing = g.wantNodes, true
+		// Slurm goes on from a named node to its neighbours, whatever their weight.
+		if len(g.Named) > 0 && g.picks[start].slot == nil {
+			g.holdUnused(g.picks[start].stock)
+		}
 		g.walk(r.levels)
 	}
 	if !ok || !g.enough() {
@@ -81,8 +74,7 @@ func (g *gathering) done() bool {
 	return g.nodes >= g.maxNodes || g.nodes >= g.goal && (!g.finishing || work{}.covers(g.left))
 }
 
-// walk takes nodes level by level. Like Slurm, it looks in each for the
-// tightest node that would finish the job before it takes several.
+// walk takes nodes level by level.
 func (g *gathering) walk(levels [][]*stock) {
 	for _, level := range levels {
 		t := level[0].tier
@@ -90,21 +82,33 @@ func (g *gathering) walk(levels [][]*stock) {
 		if g.done() || t > off && g.finishing && g.enough() || t == overflow && !g.overflowing {
 			return
 		}
-		if spent(level) {
-			continue
+		if !spent(level) {
+			g.holdLevel(level)
 		}
-		if g.finishing && g.nodes+1 >= g.goal && g.holdLast(level) {
+	}
+}
+
+func (g *gathering) holdLevel(level []*stock) {
+	// Slurm prefers the nodes on which a job could use the most GPUs. Unless it
+	// asks per socket, any node that has all of them is as good as another.
+	if g.seeksGPUs {
+		if !g.perSocket && g.finishing && g.nodes == 0 && g.goal == 1 && g.holdLast(level) {
 			return
-		}
-		if g.finishing && g.nodes+1 == g.maxNodes {
-			continue
-		}
-		for _, st := range level {
-			g.holdSlots(st)
 		}
 		for _, st := range level {
 			g.holdUnused(st)
 		}
+	} else if g.maxNodes > 1 {
+		g.holdNeighbours(level)
+	}
+	if g.done() || g.finishing && g.nodes+1 >= g.goal && g.holdLast(level) || g.finishing && g.nodes+1 == g.maxNodes {
+		return
+	}
+	for _, st := range level {
+		g.holdSlots(st)
+	}
+	for _, st := range level {
+		g.holdUnused(st)
 	}
 }
 
@@ -144,9 +148,9 @@ func (g *gathering) holdLast(level []*stock) bool {
 	}
 	switch {
 	case unused != nil:
-		g.hold(unused, nil, -1, need)
+		g.hold(pick{stock: unused}, need)
 	case best != nil:
-		g.hold(best.stock, best, -1, need)
+		g.hold(pick{stock: best.stock, slot: best}, need)
 	}
 	return cpus < unlimited
 }
@@ -212,7 +216,7 @@ func (g *gathering) holdBelow(st *stock, b *bin, at int) {
 		return
 	}
 	if g.mayHave(s) {
-		g.hold(st, s, -1, most)
+		g.hold(pick{stock: st, slot: s}, most)
 	}
 	g.holdBelow(st, b, 2*at+1)
 	g.holdBelow(st, b, 2*at+2)
@@ -228,7 +232,7 @@ func (g *gathering) holdUnused(st *stock) {
 		if st.tier > off && g.finishing && g.enough() {
 			return
 		}
-		g.hold(st, nil, -1, most)
+		g.hold(pick{stock: st}, most)
 	}
 }
 
@@ -281,74 +285,27 @@ func (g *gathering) holdNamed(r *route) bool {
 		if !most.covers(g.least) || g.allowance(st) <= 0 || s != nil && s.stock.tier == overflow && !g.overflowing {
 			return false
 		}
-		g.hold(st, s, node, most)
+		g.hold(pick{stock: st, slot: s, from: node, named: true}, most)
 	}
 	return true
 }
 
 // hold gives one more node as much of the work as it can take, less what the
 // nodes still to come must have.
-func (g *gathering) hold(st *stock, s *slot, named int, most work) {
+func (g *gathering) hold(pk pick, most work) {
 	g.nodes++
 	var share work
 	for i := range share {
 		share[i] = max(g.least[i], min(most[i], g.left[i]-int64(max(g.minNodes-g.nodes, 0))*g.least[i]))
 		g.left[i] -= share[i]
 	}
-	pk := pick{part: g.part, stock: st, slot: s, named: named, nodes: 1, share: share}
+	pk.part, pk.nodes, pk.share = g.part, 1, share
 	pk.count(1)
-	if n := len(g.picks); n > 0 && s == nil && named < 0 {
-		if last := &g.picks[n-1]; last.stock == st && last.slot == nil && last.named < 0 && last.part == g.part && last.share == share {
+	if n := len(g.picks); n > 0 && pk.slot == nil && !pk.named {
+		if last := &g.picks[n-1]; last.stock == pk.stock && last.from == pk.from && last.slot == nil && !last.named && last.part == g.part && last.share == share {
 			last.nodes++
 			return
 		}
 	}
 	g.picks = append(g.picks, pk)
-}
-
-// count adds a pick's nodes to what is held, or with a negative number takes them off.
-func (pk *pick) count(nodes int) {
-	st := pk.stock
-	st.kind.held += nodes
-	if pk.slot != nil {
-		pk.slot.held = nodes > 0
-	} else {
-		st.held += nodes
-	}
-	if src := st.kind.source; src != nil {
-		src.held += nodes
-		if pk.isNew() {
-			src.heldNew += nodes
-		}
-	}
-}
-
-func (pk *pick) isNew() bool { return pk.slot == nil && !pk.stock.tier.live() }
-
-// release lets go of the picks from start on.
-func (p *packer) release(start int) {
-	for i := start; i < len(p.picks); i++ {
-		p.picks[i].count(-p.picks[i].nodes)
-	}
-	p.picks = p.picks[:start]
-}
-
-// locate finds a node that is named: its stock, and its slot if it is in use.
-// There is no stock for a node that is full or out of service.
-func (p *packer) locate(node int) (*stock, *slot) {
-	if s := p.slots[node]; s != nil {
-		if s.cpus <= 0 {
-			return nil, nil
-		}
-		return s.stock, s
-	}
-	placeholder := p.Slurm.States.Future.Has(node)
-	for _, k := range p.kinds {
-		for _, st := range k.stocks {
-			if st != nil && (st.nodes.Has(node) || placeholder && st.tier == virtual && st.count > st.held && k.source.Nodes.Has(node)) {
-				return st, nil
-			}
-		}
-	}
-	return nil, nil
 }

@@ -24,6 +24,8 @@ type packer struct {
 	started      map[uint32]int // tasks of each array that run or are placed
 	parts        []part
 	picks        []pick
+	stretches    []stretch
+	blocks       []block
 	step         []Claim
 	lastWasAlone bool // the last claim was all that its task needed
 }
@@ -161,7 +163,7 @@ func (p *packer) pastEveryMax() (past, fresh bool) {
 	for i := range p.picks {
 		pk := &p.picks[i]
 		st := pk.stock
-		if st.tier != overflow || pk.named >= 0 || pk.part.Reservation != "" || !p.pastMax(st.kind.source.index) {
+		if st.tier != overflow || pk.named || pk.part.Reservation != "" || !p.pastMax(st.kind.source.index) {
 			return false, false
 		}
 		fresh = fresh && pk.isNew()

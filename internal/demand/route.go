@@ -141,11 +141,17 @@ func newReach(kinds []*kind) reach {
 			}
 		}
 		slices.SortStableFunc(stocks[start:], func(a, b *stock) int {
+			if a.late != b.late {
+				if a.late {
+					return 1
+				}
+				return -1
+			}
 			return cmp.Or(cmp.Compare(a.kind.shape.Weight, b.kind.shape.Weight), cmp.Compare(a.kind.like, b.kind.like))
 		})
 	}
 	return reach{kinds, runs(stocks, func(a, b *stock) bool {
-		return a.tier == b.tier && a.kind.shape.Weight == b.kind.shape.Weight
+		return a.tier == b.tier && a.late == b.late && a.kind.shape.Weight == b.kind.shape.Weight
 	})}
 }
 

@@ -53,6 +53,7 @@ type kind struct {
 type stock struct {
 	kind  *kind
 	tier  tier
+	late  bool        // it comes after the rest of its tier, whatever its weight
 	count int         // of unused nodes
 	nodes nodeset.Set // which those are, if Slurm has them
 	held  int
@@ -176,6 +177,10 @@ func (p *packer) takeStock(k *kind) {
 		return
 	}
 	p.stockNodes(k, off, states.Off)
+	// Slurm 22.05 wakes nodes of a kind that is all off before any others.
+	if st := k.stocks[off]; st != nil && strings.HasPrefix(p.Slurm.Settings.Version, "22.") {
+		st.late = k.nodes.Overlaps(states.Up) || k.nodes.Overlaps(states.Booting)
+	}
 	p.stockNodes(k, stopping, states.Stopping)
 	k.stocks[overflow] = &stock{kind: k, tier: overflow, count: unlimited}
 	// More nodes don't enlarge a reservation.

@@ -134,11 +134,7 @@ func (v *values) requestedGRES(row *requestRow) []cluster.GRESRequest {
 	add(colPerNode, cluster.PerNode, 1)
 	add(colPerJob, cluster.PerJob, 1)
 	add(colPerTask, cluster.PerTask, 1)
-	if sockets := v.optional(row[colSockets]); sockets > 0 {
-		add(colPerSocket, cluster.PerNode, sockets)
-	} else {
-		add(colPerSocket, cluster.PerSocket, 1)
-	}
+	add(colPerSocket, cluster.PerSocket, max(1, v.optional(row[colSockets])))
 	return all
 }
 
