@@ -111,9 +111,10 @@ func (s *site) submit(jobs ...job) *site {
 				r.Partitions = []string{"gpu"}
 			}
 		}
-		if r.Memory == (cluster.Memory{}) {
+		switch r.Memory {
+		case cluster.Memory{}:
 			r.Memory = cluster.Memory{MiB: 1, Per: cluster.PerCPU}
-		} else if r.Memory == allMemory {
+		case allMemory:
 			r.Memory = cluster.Memory{}
 		}
 		if j.Submit.IsZero() {
