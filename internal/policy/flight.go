@@ -99,7 +99,8 @@ func (g *GroupMemory) observeFlight(cloud *Cloud, now time.Time) {
 		return
 	}
 	patience := showsWithin
-	if !flight.Accepted && flight.Lowers() {
+	if !flight.Accepted {
+		// Even a raise would lower the ceiling if it arrived after a higher one.
 		patience = requestLife
 	}
 	switch {
