@@ -99,6 +99,7 @@ func TestNamedNodes(t *testing.T) {
 		scenario{"named", one(req{MinNodes: 3, MaxNodes: 3, Named: []int{od1}}), "od=3", nil},
 		scenario{"named twice", array(2, req{Named: []int{od1}}), "od=1", nil},
 		scenario{"taken by an earlier job", each(whole(1), req{Named: []int{spot1}}), "spot=1 node-busy", nil},
+		scenario{"partly used", one(req{Named: []int{od1}}), "", func(s *site) { s.up(15, od1) }},
 		scenario{"busy", one(req{Named: []int{od1}}), "node-busy", func(s *site) { s.up(16, od1) }},
 		scenario{"drained", one(req{Named: []int{od1}}), "node-busy", func(s *site) { s.Slurm.States.Drained.Add(od1) }},
 		scenario{"named without room", array(2, req{Named: []int{od1}}), "od=1", func(s *site) { s.Groups[od].Room = 0 }},

@@ -92,11 +92,13 @@ func (g *gathering) findStretches(level []*stock) bool {
 }
 
 func (g *gathering) findSlots(st *stock) bool {
-	seen := 0
-	for _, b := range st.used.from(int(g.floor[tasks]) * g.cpusPerTask) {
-		if seen += len(b.slots); seen > maxStretches {
+	bins, seen := st.used.from(int(g.floor[tasks])*g.cpusPerTask), 0
+	for i := range bins {
+		if seen += len(bins[i].slots); seen > maxStretches {
 			return false
 		}
+	}
+	for _, b := range bins {
 		for _, s := range b.slots {
 			if most := g.capacity(st.kind.shape, &s.space); most.covers(g.floor) && g.mayHave(s) {
 				g.stretches = append(g.stretches, stretch{s.node, 1, st, s, most})

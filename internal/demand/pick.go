@@ -42,6 +42,9 @@ func (p *packer) release(start int) {
 // locate finds a node that is named: its stock, and its slot if it is in use.
 // There is no stock for a node that is full or out of service.
 func (p *packer) locate(node int) (*stock, *slot) {
+	if p.slots == nil {
+		p.indexSlots()
+	}
 	if s := p.slots[node]; s != nil {
 		if s.cpus <= 0 {
 			return nil, nil
@@ -57,4 +60,17 @@ func (p *packer) locate(node int) (*stock, *slot) {
 		}
 	}
 	return nil, nil
+}
+
+func (p *packer) indexSlots() {
+	p.slots = map[int]*slot{}
+	for _, k := range p.kinds {
+		for _, st := range k.stocks {
+			for i := 0; st != nil && i < len(st.used.bins); i++ {
+				for _, s := range st.used.bins[i].slots {
+					p.slots[s.node] = s
+				}
+			}
+		}
+	}
 }

@@ -17,7 +17,7 @@ type packer struct {
 	kinds          []*kind
 	used, unusable nodeset.Set
 	routes         map[routeKey]*routeSet
-	slots          map[int]*slot // by node; kept only if a job names one
+	slots          map[int]*slot // by node; kept from the first job that names one
 	batch          []slot
 	nextVirtual    int
 
@@ -40,9 +40,6 @@ func (p *packer) packQueue() {
 				components = map[uint32][]*cluster.Job{}
 			}
 			components[job.HetID] = append(components[job.HetID], job)
-		}
-		if len(job.Request.Named) > 0 && p.slots == nil {
-			p.slots = map[int]*slot{}
 		}
 	}
 	for i := range pending {
