@@ -17,6 +17,7 @@ type Job struct {
 
 	Configuring bool // it holds nodes and waits for them to boot
 	Requeueable bool // a batch job that Slurm would put back in the queue
+	Restarts    int  // times that it has been requeued, which resets Submit
 	Nodes       []int
 
 	Request *Request // shared between jobs that ask for the same

@@ -16,6 +16,7 @@ type Node struct {
 	LastBusy    time.Time     // when its last job ended or it came up; zero if unknown
 	SuspendTime time.Duration // idle time after which Slurm powers it down; 0 is never
 	Reason      string        // without Slurm's trailing "[user@time]"
+	ReasonAt    time.Time
 	Address     string
 	InstanceID  string
 	Comment     string
@@ -66,4 +67,17 @@ type NodeCommand string
 const (
 	PowerUp   NodeCommand = "power_up"
 	PowerDown NodeCommand = "power_down_asap"
+	// Restore returns a node that missed its boot from DOWN to service.
+	Restore NodeCommand = "power_down"
+	// Evict drains a booting node, with EvictReason. Slurm requeues the jobs that
+	// wait for it, and leaves alone any that has started.
+	Evict NodeCommand = "drain"
+	// Undrain ends an Evict.
+	Undrain NodeCommand = "undrain"
+)
+
+// Reasons that a node can carry.
+const (
+	EvictReason      = "scalerd: boot overdue"
+	MissedBootReason = "ResumeTimeout reached"
 )

@@ -31,6 +31,7 @@ type Facts struct {
 type Cloud struct {
 	fleet.Group
 	ReadAt  time.Time
+	Advice  fleet.Advice
 	Service *Service
 }
 

@@ -74,7 +74,7 @@ func TestEveryWayToAskForGPUsIsReadAndNodeCountIsALowerBound(t *testing.T) {
 			15: {gres("gpu", "", 1, cluster.PerTask)},
 			16: {gres("gpu", "", 1, cluster.PerNode), gres("fpga", "", 1024, cluster.PerNode)},
 			17: {gres("gpu", "", 2, cluster.PerSocket)}, // one on each of two sockets
-			18: {gres("gpu", "", 4, cluster.PerJob)},  // eight tasks, two to a GPU
+			18: {gres("gpu", "", 4, cluster.PerJob)},    // eight tasks, two to a GPU
 		} {
 			if got := pending(t, s, id).Request.GRES; !slices.Equal(got, want) {
 				t.Errorf("job %d asks for %v, want %v", id, got, want)
