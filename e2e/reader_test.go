@@ -263,6 +263,32 @@ func TestReaderFencesLeaveJobsAlone(t *testing.T) {
 	})
 }
 
+func TestReaderMovesAJobOffABootAndRestoresANodeThatMissedIt(t *testing.T) {
+	options := lab.Options{ResumeTimeout: 15 * time.Second, Groups: []lab.Group{{Name: "n", Count: 2, Boot: lab.Boot{Never: true}}}}
+	readEveryVersion(t, options, func(t *testing.T, r reader) {
+		ctx := t.Context()
+		bound := func(s *cluster.Snapshot) bool { return len(s.Running) == 1 && s.Running[0].Configuring }
+		r.Submit("true", "--exclusive", "--requeue")
+		s := r.readUntil("a job to be bound", bound)
+		first, job := s.Running[0].Nodes[0], s.Running[0].ID
+		r.must(r.client.Command(ctx, cluster.Evict, []string{s.Nodes[first].Name}))
+		s = r.readUntil("the job to be requeued", func(s *cluster.Snapshot) bool { return len(s.Pending) == 1 })
+		if n := s.Nodes[first]; s.Pending[0].Restarts != 1 || n.Reason != cluster.EvictReason || time.Since(n.ReasonAt) > time.Minute {
+			t.Errorf("got the job %+v and the node %+v", s.Pending[0], n)
+		}
+		r.must(r.client.Expedite(ctx, []uint32{job}))
+		second := r.readUntil("the job to be bound again", bound).Running[0].Nodes[0]
+		r.must(r.client.Expedite(ctx, []uint32{job, job + 100}))
+		r.must(r.client.Command(ctx, cluster.Undrain, []string{s.Nodes[first].Name}))
+		s = r.readUntil("a missed boot", func(s *cluster.Snapshot) bool { return s.States.Down.Has(second) })
+		if second == first || s.States.Drained.Has(first) || s.Nodes[second].Reason != cluster.MissedBootReason {
+			t.Errorf("got the nodes %+v, with %v drained", s.Nodes, s.Names(s.States.Drained))
+		}
+		r.must(r.client.Command(ctx, cluster.Restore, []string{s.Nodes[second].Name}))
+		r.readUntil("the node to be back", func(s *cluster.Snapshot) bool { return !s.States.Down.Has(second) })
+	})
+}
+
 func TestReaderFencesMoreNodesThanOneArgumentHolds(t *testing.T) {
 	t.Parallel()
 	var nodes, conf []string

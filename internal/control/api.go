@@ -21,6 +21,9 @@ type Slurm interface {
 	UpdateFence(ctx context.Context, name string, nodes []string, until time.Time) error
 	LiftFence(ctx context.Context, name string) error
 	Command(ctx context.Context, command cluster.NodeCommand, nodes []string) error
+	// Expedite ends the delay that a requeue has put on pending jobs. A job that
+	// has started or gone meanwhile is no error.
+	Expedite(ctx context.Context, jobs []uint32) error
 }
 
 // Store keeps the state between runs.

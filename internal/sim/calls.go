@@ -18,6 +18,7 @@ const (
 	UpdateFence      Call = "update fence"
 	LiftFence        Call = "lift fence"
 	CommandNodes     Call = "command nodes"
+	ExpediteJobs     Call = "expedite jobs"
 	ReadCloud        Call = "read cloud"
 	UpdateCloud      Call = "update cloud"
 	LoadState        Call = "load state"

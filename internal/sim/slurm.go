@@ -99,6 +99,19 @@ func (s Slurm) Command(_ context.Context, command cluster.NodeCommand, names []s
 	})
 }
 
+// Expedite makes pending jobs eligible now.
+func (s Slurm) Expedite(_ context.Context, jobs []uint32) error {
+	return s.ask(ExpediteJobs, func() error {
+		for _, j := range s.c.pending {
+			if slices.Contains(jobs, j.id) {
+				j.eligible = s.c.now
+				s.c.changed()
+			}
+		}
+		return nil
+	})
+}
+
 func (c *Cluster) reservation(name string) int {
 	return slices.IndexFunc(c.reservations, func(r Reservation) bool { return r.Name == name })
 }

@@ -82,6 +82,20 @@ func TestUnsafeWritesAreNeverSent(t *testing.T) {
 	}
 }
 
+func TestExpediteGoesOnPastJobsThatHaveStartedOrGone(t *testing.T) {
+	for answer, fails := range map[refusal]bool{
+		"Job is no longer pending execution for job 7": false,
+		"Invalid job id specified for job 7":           false,
+		"Unable to contact slurm controller":           true,
+	} {
+		r := load(t, "24.11")
+		r.errors["starttime=now"] = answer
+		if err := r.client().Expedite(t.Context(), []uint32{7, 8}); (err != nil) != fails || !fails && len(r.calls) != 2 {
+			t.Errorf("%s: got %v after %v", answer, err, r.calls)
+		}
+	}
+}
+
 func TestAFenceTooLongForOneArgumentIsChangedInParts(t *testing.T) {
 	nodes := []string{"c-8"}
 	for i := range 20000 {

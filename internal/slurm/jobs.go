@@ -22,6 +22,7 @@ const (
 	colStart
 	colBatch
 	colRequeue
+	colRestarts
 	colNodes
 	jobColumns
 )
@@ -41,6 +42,7 @@ var jobFields = jobRow{
 	colStart:      "StartTime",
 	colBatch:      "BatchFlag",
 	colRequeue:    "Requeue",
+	colRestarts:   "RestartCnt",
 	colNodes:      "NodeList",
 }
 
@@ -147,6 +149,7 @@ func (q *queue) add(row *jobRow, r *request) {
 		Submit:      v.time(row[colSubmit]),
 		Eligible:    v.time(row[colEligible]),
 		Requeueable: row[colBatch] != "0" && row[colRequeue] == "1",
+		Restarts:    v.number(row[colRestarts]),
 		Request:     r.Request,
 	}
 	if row[colArrayTasks] != "N/A" {

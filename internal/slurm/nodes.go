@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"scalerd/internal/cluster"
 	"scalerd/internal/hostlist"
@@ -114,7 +115,7 @@ func (p *nodeParser) node() node {
 		case noted, p.skip(indent + "OS="), p.skip(indent + "ActiveFeatures="):
 			p.line()
 		case p.skip(indent + "Reason="):
-			n.Reason = p.reason()
+			n.Reason, n.ReasonAt = p.reason()
 		case p.skip(indent + "AvailableFeatures="):
 			shape.features = p.line()
 		default:
@@ -145,15 +146,19 @@ func (p *nodeParser) note(known string) string {
 	return p.line()
 }
 
-func (p *nodeParser) reason() string {
-	reason := p.line()
+func (p *nodeParser) reason() (reason string, at time.Time) {
+	reason = p.line()
 	if i := strings.LastIndex(reason, " ["); i >= 0 && strings.HasSuffix(reason, "]") && strings.Contains(reason[i:], "@") {
-		reason = reason[:i]
+		var lenient values // the brackets may be the administrator's own
+		at = lenient.time(reason[strings.LastIndex(reason, "@")+1 : len(reason)-1])
+		if reason = reason[:i]; lenient.err != nil {
+			at = time.Time{}
+		}
 	}
 	for p.skip(reasonIndent) {
 		reason += "\n" + p.line()
 	}
-	return reason
+	return reason, at
 }
 
 func (p *nodeParser) fields(line string, n *node, shape *shapeText) {

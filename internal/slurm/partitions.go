@@ -12,7 +12,8 @@ var partitionsCall = scontrol("--all", "--oneliner", "show", "partitions")
 
 type partition struct {
 	cluster.Partition
-	hosts string
+	hosts    string
+	nodeSets []string
 	// These are 0 where the cluster's own setting applies.
 	suspendTime, resumeTimeout, suspendTimeout time.Duration
 }
@@ -46,6 +47,7 @@ func parsePartitions(text string) ([]partition, error) {
 				Exclusive: valueOf(record, " OverSubscribe=") == "EXCLUSIVE" || takesWholeNodes(valueOf(record, " Exclusive=")),
 			},
 			hosts:          valueOf(record, " Nodes="),
+			nodeSets:       list(valueOf(record, " NodeSets=")),
 			suspendTime:    v.suspendTime(valueOf(record, " SuspendTime=")),
 			resumeTimeout:  timeout(" ResumeTimeout="),
 			suspendTimeout: timeout(" SuspendTimeout="),

@@ -44,7 +44,7 @@ func (c *Client) Read(ctx context.Context) (*cluster.Snapshot, error) {
 	if err := c.addJobs(ctx, s, &r, m, index); err != nil {
 		return nil, err
 	}
-	exempt, err := exemptByName(r.conf.exemptNodes, &s.States, index)
+	exempt, err := r.exemptByName(s, index)
 	if err != nil {
 		return nil, err
 	}

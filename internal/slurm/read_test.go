@@ -110,6 +110,30 @@ func TestExemptStatesLeaveOutFencedNodes(t *testing.T) {
 	}
 }
 
+func TestANodeSetInSuspendExcNodesExemptsEveryNodeThatMayBeInIt(t *testing.T) {
+	for setting, want := range map[string]int{"spare": 2, "spare:1": 2, "in_no_partition": 17, "c-99,gone-1": 0} {
+		r := load(t, "24.11")
+		r.set("SuspendExcNodes", setting)
+		r.set("SuspendExcParts", "(null)")
+		if s := r.read(t); s.States.Exempt.Len() != want {
+			t.Errorf("%s exempts %v, want %d nodes", setting, s.Names(s.States.Exempt), want)
+		}
+	}
+}
+
+func TestRestartsAndTheTimeOfAReason(t *testing.T) {
+	everyVersion(t, func(t *testing.T, r *recorded) {
+		r.setField(t, 4, colRestarts, "3")
+		s := r.read(t)
+		if got := pending(t, s, 4).Restarts; got != 3 {
+			t.Errorf("restarts = %d", got)
+		}
+		if n := s.Nodes[6]; !strings.Contains(r.outputs["nodes"], fmt.Sprintf("Reason=%s [root@%d]", n.Reason, n.ReasonAt.Unix())) {
+			t.Errorf("%s has the reason %q from %v", n.Name, n.Reason, n.ReasonAt)
+		}
+	})
+}
+
 func TestAFailedEmptyOrCutCallIsAFailedRead(t *testing.T) {
 	for _, version := range versions {
 		for name, whole := range load(t, version).outputs {

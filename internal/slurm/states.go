@@ -50,17 +50,21 @@ func addState(s *cluster.States, i int, n *node) {
 
 // exemptByName returns the nodes that SuspendExcNodes keeps up. An item such as
 // "od-[1-8]:2" keeps the first two that are up, idle and healthy.
-func exemptByName(setting string, s *cluster.States, index nodeIndex) (nodeset.Set, error) {
+func (r *reading) exemptByName(s *cluster.Snapshot, index nodeIndex) (nodeset.Set, error) {
 	var exempt nodeset.Set
 	var v values
-	usable := s.Up.Minus(s.Busy, s.Down, s.Drained)
-	for _, item := range items(setting) {
+	usable := s.States.Up.Minus(s.States.Busy, s.States.Down, s.States.Drained)
+	for _, item := range items(r.conf.exemptNodes) {
 		hosts, count, counted := strings.Cut(item, ":")
-		nodes, _, err := index.find(hosts)
-		if strings.EqualFold(hosts, "ALL") {
-			nodes = index.places
-		}
+		nodes, unknown, err := index.find(hosts)
 		set := nodeset.Of(nodes...)
+		switch {
+		case strings.EqualFold(hosts, "ALL"):
+			set = nodeset.Of(index.places...)
+		case unknown == hosts && !r.numberedLikeANode(hosts):
+			// Which of a NodeSet's nodes a count keeps can't be told.
+			set, counted = r.aroundNodeSet(hosts, s, index), false
+		}
 		if counted {
 			set = set.Intersect(usable).First(v.number(count))
 		}
@@ -70,6 +74,26 @@ func exemptByName(setting string, s *cluster.States, index nodeIndex) (nodeset.S
 		exempt = exempt.Union(set)
 	}
 	return exempt, nil
+}
+
+// numberedLikeANode tells the name of a node that has gone from that of a NodeSet.
+func (r *reading) numberedLikeANode(name string) bool {
+	const digits = "0123456789"
+	stem := strings.TrimRight(name, digits)
+	return stem != name && (strings.HasSuffix(stem, "-") ||
+		slices.ContainsFunc(r.nodes, func(n node) bool { return strings.TrimRight(n.Name, digits) == stem }))
+}
+
+// aroundNodeSet returns the nodes that may be in a NodeSet. No client lists its
+// members, but they are in every partition that names it.
+func (r *reading) aroundNodeSet(name string, s *cluster.Snapshot, index nodeIndex) nodeset.Set {
+	set := nodeset.Of(index.places...)
+	for i, p := range r.partitions {
+		if slices.Contains(p.nodeSets, name) {
+			set = set.Intersect(s.Partitions[i].Nodes)
+		}
+	}
+	return set
 }
 
 // exemptByState returns the nodes that SuspendExcStates keeps up. A fence makes

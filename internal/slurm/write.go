@@ -37,7 +37,7 @@ func (c *Client) CreateFence(ctx context.Context, name string, nodes []string, u
 	if err != nil {
 		return err
 	}
-	return c.updateEach(ctx, "reservationname="+name, "nodes+=", lists[1:])
+	return c.updateEach(ctx, "nodes+=", lists[1:], "reservationname="+name)
 }
 
 // UpdateFence gives a fence new nodes and a new end. A node that stays in it is never out of it.
@@ -58,10 +58,10 @@ func (c *Client) UpdateFence(ctx context.Context, name string, nodes []string, u
 	if _, err := c.run(ctx, scontrol("update", fence, endTime(until))); err != nil {
 		return err
 	}
-	if err := c.updateEach(ctx, fence, "nodes+=", lists); err != nil {
+	if err := c.updateEach(ctx, "nodes+=", lists, fence); err != nil {
 		return err
 	}
-	return c.updateEach(ctx, fence, "nodes-=", split(surplus))
+	return c.updateEach(ctx, "nodes-=", split(surplus), fence)
 }
 
 // fencedBeyond returns the nodes that a fence holds beyond those given.
@@ -91,9 +91,14 @@ func (c *Client) LiftFence(ctx context.Context, name string) error {
 	return err
 }
 
-// Command powers nodes up or down.
+// Command sets the state of nodes.
 func (c *Client) Command(ctx context.Context, command cluster.NodeCommand, nodes []string) error {
-	if command != cluster.PowerUp && command != cluster.PowerDown {
+	settings := []string{"state=" + string(command)}
+	switch command {
+	case cluster.PowerUp, cluster.PowerDown, cluster.Restore, cluster.Undrain:
+	case cluster.Evict:
+		settings = append(settings, "reason="+cluster.EvictReason)
+	default:
 		return fmt.Errorf("%q is not a command that scalerd sends to nodes", command)
 	}
 	if len(nodes) == 0 {
@@ -103,12 +108,24 @@ func (c *Client) Command(ctx context.Context, command cluster.NodeCommand, nodes
 	if err != nil {
 		return err
 	}
-	return c.updateEach(ctx, "state="+string(command), "nodename=", lists)
+	return c.updateEach(ctx, "nodename=", lists, settings...)
 }
 
-func (c *Client) updateEach(ctx context.Context, setting, key string, lists []string) error {
+// Expedite ends the delay that a requeue has put on pending jobs. A job that
+// has started or gone meanwhile is no error.
+func (c *Client) Expedite(ctx context.Context, jobs []uint32) error {
+	for _, id := range jobs {
+		_, err := c.run(ctx, scontrol("update", fmt.Sprint("jobid=", id), "starttime=now"))
+		if err != nil && !refused(err, "no longer pending", "already finished", "Invalid job id") {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) updateEach(ctx context.Context, key string, lists []string, settings ...string) error {
 	for _, hosts := range lists {
-		if _, err := c.run(ctx, scontrol("update", setting, key+hosts)); err != nil {
+		if _, err := c.run(ctx, scontrol(slices.Concat([]string{"update"}, settings, []string{key + hosts})...)); err != nil {
 			return err
 		}
 	}
