@@ -49,6 +49,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(file),
 		newPlanCommand(file),
 		newReleaseCommand(file),
+		newSimulateCommand(),
 		newVersionCommand(),
 	)
 	return root
