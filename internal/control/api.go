@@ -32,6 +32,10 @@ type Store interface {
 	Load() ([]byte, error)
 	// Save replaces the state, wholly or not at all.
 	Save(state []byte) error
+	// Previous is Load for the state that the last Save replaced.
+	Previous() ([]byte, error)
+	// SetAside moves a corrupt state out of Load's way, and keeps it to be looked at.
+	SetAside() error
 }
 
 // World is what a policy is carried out on.

@@ -214,19 +214,6 @@ func TestAShrinkThatCannotBeWrittenDownIsNotSent(t *testing.T) {
 	})
 }
 
-func TestStateOfANewerVersionIsKeptAndCorruptStateIsReported(t *testing.T) {
-	d := newDaemon(oneGroup(0, 2))
-	for text, refused := range map[string]bool{`{"version":2,"memory":[]}`: true, `{"version":1,"mem`: false, `null`: false, ``: false} {
-		if err := d.cluster.Store().Save([]byte(text)); err != nil {
-			t.Fatal(err)
-		}
-		err := d.open(t, "[group.a]; max = 2")
-		if refused != (err != nil) || !refused && d.logs.FilterMessageSnippet("corrupt").Len() != 1 {
-			t.Errorf("state %q: error %v, log %v", text, err, d.logs.All())
-		}
-	}
-}
-
 func TestTheStateFolderHasOneWriter(t *testing.T) {
 	dir := t.TempDir() + "/state"
 	var got []bool

@@ -31,6 +31,9 @@ type Controller struct {
 	memory   *policy.Memory
 	savedAt  time.Time
 	unsaved  bool
+	saveErr  error
+	loss     loss
+	firstRun bool // no state was found, and Slurm is yet to be read
 	vetted   bool
 	readTime time.Duration // that the last cycle spent reading Slurm
 }

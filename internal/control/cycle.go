@@ -24,6 +24,7 @@ func (c *Controller) Cycle(ctx context.Context) (again bool, err error) {
 	in, err := c.observe(ctx)
 	if err == nil {
 		plan = new(policy.Decide(in, c.memory))
+		c.noteState(in, plan)
 		again = c.act(ctx, plan)
 		c.saveIfDue()
 	}

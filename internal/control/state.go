@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
-	"syscall"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
 
+	"scalerd/internal/cluster"
 	"scalerd/internal/policy"
 )
 
@@ -22,51 +20,124 @@ const (
 	stateVersion = 1
 	// What is only observed can be observed again, so it is saved this seldom.
 	saveEvery = time.Minute
+	// lossNotice is how long the plan tells of a loss that no cap depends on.
+	lossNotice = time.Hour
 )
 
 // state is the stored form of the memory.
 type state struct {
 	Version int            `json:"version"`
 	Memory  *policy.Memory `json:"memory"`
+	Loss    loss           `json:"loss,omitzero"`
 }
 
+// loss is the last time that a start found the state gone or corrupt.
+type loss struct {
+	At    time.Time `json:"at"`
+	Cause string    `json:"cause"`
+	// Whole is when the previous state was of no use either, if it ever was.
+	Whole time.Time `json:"whole,omitzero"`
+}
+
+// loadState falls back to the previous state, and then to none: fences and the
+// cloud itself hold all that the safety of jobs depends on.
 func (c *Controller) loadState() (*policy.Memory, error) {
-	text, err := c.opts.Store.Load()
-	if errors.Is(err, fs.ErrNotExist) {
-		return &policy.Memory{}, nil
+	now := c.opts.Now()
+	stored, err := readState(c.opts.Store.Load)
+	if err == nil {
+		c.loss = stored.Loss
+		stored.Memory.Resume(now)
+		return stored.Memory, nil
 	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the state: %w", err)
-	}
-	memory, err := decodeState(text)
-	if errors.Is(err, errNewerState) {
+	corrupt := errors.Is(err, errCorruptState)
+	if !corrupt && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err != nil {
-		// Fences and the cloud itself hold all that safety depends on.
-		c.journal.count(func(e *ErrorCounts) { e.State++ })
-		c.opts.Log.Error("the state is corrupt; starting without it", zap.Error(err))
+	previous, previousErr := readState(c.opts.Store.Previous)
+	if errors.Is(previousErr, errNewerState) {
+		return nil, previousErr
+	}
+	if c.firstRun = !corrupt && errors.Is(previousErr, fs.ErrNotExist); c.firstRun {
 		return &policy.Memory{}, nil
 	}
-	memory.Resume(c.opts.Now())
-	return memory, nil
+
+	c.journal.count(func(e *ErrorCounts) { e.State++ })
+	c.loss = loss{At: now, Cause: stateFile + " was missing", Whole: previous.Loss.Whole}
+	if corrupt {
+		c.loss.Cause = c.setAside(err)
+	}
+	if previousErr != nil {
+		c.loss.Whole = now
+		return &policy.Memory{}, nil
+	}
+	previous.Memory.Resume(now)
+	previous.Memory.Doubt()
+	return previous.Memory, nil
 }
 
-var errNewerState = errors.New("the state was written by a newer scalerd: install that again, or move the state file away")
+// setAside keeps a corrupt state from being overwritten, and says what became of it.
+func (c *Controller) setAside(corrupt error) string {
+	c.opts.Log.Error("the state is corrupt", zap.Error(corrupt))
+	if c.opts.DryRun {
+		return stateFile + " is corrupt and was ignored"
+	}
+	if err := c.opts.Store.SetAside(); err != nil {
+		return fmt.Sprintf("%s was corrupt and could not be set aside (%v)", stateFile, err)
+	}
+	return stateFile + " was corrupt and is kept as " + corruptFile
+}
 
-func decodeState(text []byte) (*policy.Memory, error) {
+// noteState tells of a state that was lost or can't be saved.
+func (c *Controller) noteState(in policy.Input, plan *policy.Plan) {
+	// Without a file, only fences tell a lost state from a first run.
+	if c.firstRun && !c.opts.DryRun && slices.ContainsFunc(in.Slurm.Reservations, isFence) {
+		c.loss = loss{At: in.Now, Whole: in.Now, Cause: "the state folder was empty, though an earlier run had left fences"}
+	}
+	c.firstRun = false
+	note := func(format string, args ...any) {
+		plan.Notices = append(plan.Notices, policy.Notice{Topic: policy.TopicState, Text: fmt.Sprintf(format, args...)})
+	}
+	const month, minute = "2006-01", "2006-01-02 15:04 UTC"
+	l := c.loss
+	switch {
+	case in.Policy.Budget.PerMonth > 0 && l.Whole.UTC().Format(month) == in.Now.UTC().Format(month):
+		note("this month's spend before %s is lost and doesn't count toward per_month (%s); "+
+			"lower per_month by what the bill shows for that time, until the month ends", l.Whole.UTC().Format(minute), l.Cause)
+	case in.Now.Sub(l.At).Abs() >= lossNotice:
+	case l.Whole.Equal(l.At):
+		note("%s, so spend, timers and back-offs count from %s", l.Cause, l.At.UTC().Format(minute))
+	default:
+		note("%s, so scalerd went on from %s, one save older", l.Cause, previousFile)
+	}
+	if c.saveErr != nil {
+		note("the state can't be saved, so no limit is lowered, and a restart would only estimate the spend since the last save: %v", c.saveErr)
+	}
+}
+
+func isFence(r cluster.Reservation) bool { return strings.HasPrefix(r.Name, cluster.FencePrefix) }
+
+var (
+	errNewerState   = errors.New("the state was written by a newer scalerd: install that again, or move the state files away")
+	errCorruptState = errors.New("the state is corrupt")
+)
+
+func readState(load func() ([]byte, error)) (state, error) {
+	text, err := load()
+	if err != nil {
+		return state{}, fmt.Errorf("reading the state: %w", err)
+	}
 	var stored state
-	err := json.Unmarshal(text, &stored)
+	err = json.Unmarshal(text, &stored)
 	switch {
 	case stored.Version > stateVersion:
-		return nil, fmt.Errorf("format %d: %w", stored.Version, errNewerState)
+		return state{}, fmt.Errorf("format %d: %w", stored.Version, errNewerState)
 	case err != nil:
-		return nil, err
+		return state{}, fmt.Errorf("%w: %w", errCorruptState, err)
 	case stored.Version < 1 || stored.Memory == nil:
-		return nil, errors.New("the state has no version or no memory")
+		return state{}, fmt.Errorf("%w: it has no version or no memory", errCorruptState)
 	}
 	maps.DeleteFunc(stored.Memory.Groups, func(_ string, g *policy.GroupMemory) bool { return g == nil })
-	return stored.Memory, nil
+	return stored, nil
 }
 
 func (c *Controller) saveIfDue() {
@@ -76,59 +147,24 @@ func (c *Controller) saveIfDue() {
 }
 
 func (c *Controller) save() error {
-	text, err := json.Marshal(state{stateVersion, c.memory})
+	text, err := json.Marshal(state{stateVersion, c.memory, c.loss})
 	if err == nil {
 		err = c.opts.Store.Save(text)
 	}
 	c.journal.saved(err)
-	c.savedAt, c.unsaved = c.opts.Now(), err != nil
+	c.savedAt, c.unsaved, c.saveErr = c.opts.Now(), err != nil, err
 	return err
-}
-
-// NewFileStore returns the Store in a state folder.
-func NewFileStore(dir string) Store { return fileStore(filepath.Join(dir, "state.json")) }
-
-type fileStore string
-
-func (f fileStore) Load() ([]byte, error) { return os.ReadFile(string(f)) }
-
-// Save leaves the file readable by all, so that anyone can run plan. It names
-// no user, account or job.
-func (f fileStore) Save(state []byte) error {
-	return renameio.WriteFile(string(f), state, 0o644, renameio.WithTempDir(filepath.Dir(string(f))))
-}
-
-// Lock makes the state folder and returns its lock, not yet taken. Whoever
-// holds it is the one writer.
-func Lock(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, fmt.Errorf("making the state folder: %w", err)
-	}
-	// Only the folder's owner may open the lock, or any user could hold it. That
-	// must stay so when root is the first to come.
-	path := filepath.Join(dir, "lock")
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		if folder, err := os.Stat(dir); err == nil {
-			_ = file.Chown(int(folder.Sys().(*syscall.Stat_t).Uid), -1) // only root can, and only root need
-		}
-		_ = file.Close()
-	}
-	return flock.New(path), nil
 }
 
 // LoweringGroups returns the groups whose stored state has an update in flight
 // that lowers a limit.
 func LoweringGroups(store Store) ([]string, error) {
-	text, err := store.Load()
-	if err != nil {
-		return nil, err
-	}
-	memory, err := decodeState(text)
+	stored, err := readState(store.Load)
 	if err != nil {
 		return nil, err
 	}
 	var groups []string
-	for name, g := range memory.Groups {
+	for name, g := range stored.Memory.Groups {
 		if g.Update != nil && g.Update.Lowers() {
 			groups = append(groups, name)
 		}

@@ -81,6 +81,14 @@ func (m *Memory) Resume(now time.Time) {
 	}
 }
 
+// Doubt prepares a memory that is not the last one saved: it may lack an update,
+// which must not be taken for someone else's.
+func (m *Memory) Doubt() {
+	for _, g := range m.Groups {
+		g.Settled, g.Seen = false, nil
+	}
+}
+
 func (g *GroupMemory) fail(why string, retryAfter time.Duration, now time.Time) {
 	g.Failures++
 	if flight := g.Update; flight.Lowers() && flight.Started {

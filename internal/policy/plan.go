@@ -147,6 +147,7 @@ const (
 	TopicShrinkBlocked Topic = "shrink_blocked"
 	TopicPowerSaving   Topic = "no_power_saving"
 	TopicActionFailed  Topic = "action_failed"
+	TopicState         Topic = "state"
 	TopicStrayFence    Topic = "stray_fence"
 	TopicSuspendTime   Topic = "suspend_time"
 )

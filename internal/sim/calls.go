@@ -2,8 +2,7 @@ package sim
 
 import (
 	"errors"
-	"io/fs"
-	"slices"
+	"time"
 )
 
 // Call names something that scalerd asks of the cluster.
@@ -21,6 +20,8 @@ const (
 	ExpediteJobs     Call = "expedite jobs"
 	ReadCloud        Call = "read cloud"
 	UpdateCloud      Call = "update cloud"
+	AskAdvice        Call = "ask advice"
+	SetStateAside    Call = "set state aside"
 	LoadState        Call = "load state"
 	SaveState        Call = "save state"
 )
@@ -30,6 +31,8 @@ type Fault struct {
 	Err error
 	// Done means that the call takes effect, and only its reply is lost.
 	Done bool
+	// Late is how long an update is on its way before the cloud gets it all the same.
+	Late time.Duration
 }
 
 // Faults that any call can meet.
@@ -55,6 +58,16 @@ func (c *Cluster) Intercept(before func(Call) Fault) {
 
 // serve carries out one call, under the lock, unless a fault stops it.
 func (c *Cluster) serve(call Call, do func() error) error {
+	return c.serveLate(call, func(late time.Duration) error {
+		if late > 0 {
+			return nil // only the cloud is far enough away for that
+		}
+		return do()
+	})
+}
+
+// serveLate is serve for a call that may take effect some time after it has failed.
+func (c *Cluster) serveLate(call Call, do func(late time.Duration) error) error {
 	c.mu.Lock()
 	before := c.intercept
 	c.mu.Unlock()
@@ -70,38 +83,10 @@ func (c *Cluster) serve(call Call, do func() error) error {
 	}
 	err := fault.Err
 	if err == nil {
-		err = do()
-	} else if fault.Done {
-		_ = do() // the caller never hears the outcome
+		err = do(0)
+	} else if fault.Done || fault.Late > 0 {
+		_ = do(fault.Late) // the caller never hears the outcome
 	}
 	c.emit(Event{Kind: Answered, Call: call, Err: err})
 	return err
-}
-
-// Store is a state file in memory.
-type Store struct{ c *Cluster }
-
-// Store returns the cluster's one state file.
-func (c *Cluster) Store() Store { return Store{c} }
-
-// Load returns what was last saved, or fs.ErrNotExist.
-func (s Store) Load() (state []byte, err error) {
-	err = s.c.serve(LoadState, func() error {
-		if state = slices.Clone(s.c.saved); state == nil {
-			return fs.ErrNotExist
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return state, nil
-}
-
-// Save replaces the state.
-func (s Store) Save(state []byte) error {
-	return s.c.serve(SaveState, func() error {
-		s.c.saved = slices.Clone(state)
-		return nil
-	})
 }

@@ -16,10 +16,20 @@ type Cloud struct{ c *Cluster }
 // Cloud returns scalerd's way to the groups that aren't Fixed.
 func (c *Cluster) Cloud() Cloud { return Cloud{c} }
 
+// keptTokens is how many idempotency tokens a group remembers.
+const keptTokens = 16
+
 type update struct {
-	to   fleet.Limits
-	by   Cause
-	ends time.Time
+	to       fleet.Limits
+	strategy string
+	by       Cause
+	ends     time.Time
+}
+
+// lateUpdate is a request that is still on its way to the cloud.
+type lateUpdate struct {
+	fleet.Update
+	arrives time.Time
 }
 
 func refuse(fault fleet.Fault, format string, args ...any) error {
@@ -42,7 +52,7 @@ func (p Cloud) Read(_ context.Context, names []string) (fleet.Fleet, error) {
 			if g, err := c.cloudGroup(name); err != nil {
 				read.Groups[name] = fleet.Group{Err: err}
 			} else {
-				read.Groups[name] = fleet.Group{Limits: g.limits(), Status: g.status(), Detail: g.failure}
+				read.Groups[name] = fleet.Group{Limits: g.limits(), Status: g.status(), Detail: g.failure, Spot: g.Spot, Strategy: g.Strategy}
 			}
 		}
 		for _, g := range c.groups {
@@ -75,7 +85,7 @@ func (g *group) status() fleet.Status {
 // Update starts a change if the group is still as u.From says.
 func (p Cloud) Update(_ context.Context, u fleet.Update) error {
 	c := p.c
-	return c.serve(UpdateCloud, func() error {
+	return c.serveLate(UpdateCloud, func(late time.Duration) error {
 		c.emit(Event{Kind: UpdateAsked, Group: u.Group, Update: u})
 		g, err := c.cloudGroup(u.Group)
 		switch {
@@ -83,22 +93,44 @@ func (p Cloud) Update(_ context.Context, u fleet.Update) error {
 			return err
 		case g.update != nil:
 			return refuse(fleet.Conflict, "group %s is updating", g.Name)
-		case g.limits() == u.To:
+		case g.limits() == u.To && cmp.Or(u.Strategy, g.Strategy) == g.Strategy:
 			return nil
 		case g.limits() != u.From:
 			return refuse(fleet.Changed, "group %s is at %d/%d", g.Name, g.Floor, g.Ceiling)
-		case u.Token != "" && u.Token == g.token:
-			return nil // a repeat gets the first answer, and starts nothing
+		case late > 0:
+			c.late = append(c.late, lateUpdate{u, c.now.Add(late)})
+			c.changed()
+			return nil
 		}
-		if err := c.beginUpdate(g, u, ByScalerd); err != nil {
-			return err
-		}
-		g.token = u.Token
-		return nil
+		return c.receive(g, u, false)
 	})
 }
 
-func (c *Cluster) beginUpdate(g *group, u fleet.Update, by Cause) error {
+// arrives delivers a late request when its time has come. The check of From was
+// the client's, so the cloud applies it to whatever limits the group has by now.
+func (c *Cluster) arrives(u lateUpdate) bool {
+	if !c.due(u.arrives) {
+		return false
+	}
+	g := c.group(u.Group)
+	u.From = g.limits()
+	_ = c.receive(g, u.Update, true) // no one waits for the answer
+	return true
+}
+
+func (c *Cluster) receive(g *group, u fleet.Update, late bool) error {
+	if u.Token != "" && slices.Contains(g.tokens, u.Token) {
+		return nil // a repeat gets the first answer, and starts nothing
+	}
+	if err := c.beginUpdate(g, Event{Update: u, By: ByScalerd, Late: late}); err != nil {
+		return err
+	}
+	g.tokens = append(g.tokens[max(0, len(g.tokens)-keptTokens):], u.Token)
+	return nil
+}
+
+func (c *Cluster) beginUpdate(g *group, begun Event) error {
+	u := begun.Update
 	total := u.To.Ceiling
 	for _, other := range c.groups {
 		if other.update != nil && (other == g || !c.spec.ParallelUpdates) {
@@ -111,11 +143,15 @@ func (c *Cluster) beginUpdate(g *group, u fleet.Update, by Cause) error {
 	if u.To.Floor < 0 || u.To.Floor > u.To.Ceiling {
 		return refuse(fleet.Invalid, "a floor of %d doesn't fit a ceiling of %d", u.To.Floor, u.To.Ceiling)
 	}
+	if u.Strategy != "" && !g.Spot {
+		return refuse(fleet.Invalid, "group %s is not a Spot group", g.Name)
+	}
 	if c.spec.NodeLimit > 0 && total > c.spec.NodeLimit {
 		return refuse(fleet.Quota, "the ceilings would add up to %d, and the cluster allows %d", total, c.spec.NodeLimit)
 	}
-	c.emit(Event{Kind: UpdateBegun, Group: g.Name, Update: u, By: by})
-	g.update, g.failure = &update{to: u.To, by: by, ends: c.now.Add(c.spec.UpdateTime)}, ""
+	begun.Kind, begun.Group = UpdateBegun, g.Name
+	c.emit(begun)
+	g.update, g.failure = &update{to: u.To, strategy: u.Strategy, by: begun.By, ends: c.now.Add(c.spec.UpdateTime)}, ""
 	c.changed()
 	return nil
 }
@@ -142,15 +178,15 @@ func (c *Cluster) applyLimits(g *group, u *update) {
 	if c.spec.FloorKills {
 		for _, n := range g.nodes {
 			if n.inFloor() && n.number > g.floorEnd(u.to.Floor) && (n.power == Up || n.power == Booting) {
-				c.evict(n, u.by, func(*job) bool { return true })
+				c.evict(n, u.by, everyJob)
 				c.stop(n)
 			}
 		}
 	}
-	g.Floor, g.Ceiling = u.to.Floor, u.to.Ceiling
-	for _, n := range c.surplus(g) {
-		c.remove(n, u.by)
+	if u.to.Ceiling < g.Ceiling {
+		g.removalAt, g.removalBy = c.now.Add(c.spec.RemovalLag), u.by
 	}
+	g.Floor, g.Ceiling, g.Strategy = u.to.Floor, u.to.Ceiling, cmp.Or(u.strategy, g.Strategy)
 	c.addNodes(g)
 }
 
@@ -169,7 +205,7 @@ func (c *Cluster) surplus(g *group) []*node {
 
 // remove deletes a node from Slurm, without a drain.
 func (c *Cluster) remove(n *node, by Cause) {
-	c.evict(n, by, func(*job) bool { return true })
+	c.evict(n, by, everyJob)
 	c.pending = slices.DeleteFunc(c.pending, func(j *job) bool {
 		lost := slices.Contains(j.Named, n.name)
 		if lost {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"scalerd/internal/cluster"
+	"scalerd/internal/fleet"
 )
 
 // Cluster is a Slurm controller, its nodes and the cloud behind them. Its own
@@ -26,8 +27,11 @@ type Cluster struct {
 	running      []*job
 	lastJob      uint32
 	reservations []Reservation
-	awayUntil    time.Time // the controller is restarting
-	saved        []byte
+	awayUntil    time.Time     // the controller is restarting
+	skew         time.Duration // of scalerd's clock
+	late         []lateUpdate
+	lastInstance int
+	files        Files
 
 	intercept func(Call) Fault
 	faults    map[Call][]Fault
@@ -38,9 +42,18 @@ type group struct {
 	shape   *cluster.Shape
 	nodes   []*node // by number
 	update  *update
-	token   string // of the last update that was accepted
-	failure string // of the last update
-	doomed  string // the failure that awaits the next update
+	tokens  []string // of the last updates that were accepted
+	failure string   // of the last update
+	doomed  string   // the failure that awaits the next update
+	stalled bool     // no update of it ends
+
+	// Nodes above the ceiling go then, for the sake of whoever lowered it.
+	removalAt time.Time
+	removalBy Cause
+
+	orphans       []fleet.Instance
+	interruptions []time.Time
+	spent         float64
 }
 
 // nodeMemory is in MiB. Jobs here don't compete for it.
@@ -60,7 +73,8 @@ func New(spec Spec) *Cluster {
 		}
 		c.addNodes(g)
 		for _, n := range g.nodes[:g.Floor] {
-			n.power, n.lastBusy = Up, c.now
+			n.power, n.paid, n.lastBusy = Up, true, c.now
+			n.launch = launch{at: c.now, instance: c.newInstance()}
 		}
 		c.groups = append(c.groups, g)
 	}
@@ -75,23 +89,38 @@ func (c *Cluster) Now() time.Time {
 	return c.now
 }
 
+// HostTime is what the clock of scalerd's host says.
+func (c *Cluster) HostTime() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.now.Add(c.skew)
+}
+
 // Advance lets time pass. Advance(0) runs the scheduler.
 func (c *Cluster) Advance(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	end := c.now.Add(d)
 	for !c.next.After(end) {
+		c.charge(c.next)
 		c.now, c.next = c.next, c.next.Add(24*time.Hour)
 		c.settle()
 	}
+	c.charge(end)
 	c.now = end
 }
 
 // settle does everything that is due now.
 func (c *Cluster) settle() {
+	c.late = slices.DeleteFunc(c.late, c.arrives)
 	for _, g := range c.groups {
-		if g.update != nil && c.due(g.update.ends) {
+		if g.update != nil && !g.stalled && c.due(g.update.ends) {
 			c.finishUpdate(g)
+		}
+		if len(g.nodes) > g.Ceiling && c.due(g.removalAt) {
+			for _, n := range c.surplus(g) {
+				c.remove(n, g.removalBy)
+			}
 		}
 	}
 	c.reservations = slices.DeleteFunc(c.reservations, func(r Reservation) bool { return c.due(r.End) })

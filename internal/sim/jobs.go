@@ -14,6 +14,7 @@ type job struct {
 	id               uint32
 	submit, eligible time.Time
 	reason           string
+	restarts         int
 	nodes            []*node
 	bound            time.Time // when it was given its nodes
 	started          time.Time // zero while they boot
@@ -30,6 +31,9 @@ func (c *Cluster) Submit(spec Job) (id uint32, err error) {
 		}
 		if c.suitableNodes(j) == 0 || slices.ContainsFunc(named, func(n *node) bool { return !j.suits(n.group) }) {
 			return errors.New("requested node configuration is not available")
+		}
+		if j.Reservation != "" && c.reservation(j.Reservation) < 0 {
+			return errNoReservation
 		}
 		c.lastJob++
 		id, j.id = c.lastJob, c.lastJob
@@ -66,7 +70,13 @@ func (c *Cluster) suitableNodes(j *job) int {
 func (c *Cluster) schedule() {
 	waiting := "Resources"
 	c.pending = slices.DeleteFunc(c.pending, func(j *job) bool {
+		own := c.reservation(j.Reservation)
 		switch {
+		case j.Reservation != "" && own < 0:
+			c.emit(Event{Kind: JobLost, Job: j.id, By: ByAdmin})
+			return true
+		case own >= 0 && !c.due(c.reservations[own].Start):
+			j.reason = "Reservation"
 		case !c.due(j.eligible):
 			j.reason = "BeginTime"
 		case c.suitableNodes(j) < j.Nodes:
@@ -91,7 +101,7 @@ func (c *Cluster) choose(j *job) []*node {
 		}
 		for _, n := range g.nodes {
 			switch {
-			case n.usedCPUs+j.cpusOn(n) > g.CPUs || !n.takesJobs() || c.reserved(n, j.Run):
+			case n.usedCPUs+j.cpusOn(n) > g.CPUs || !n.takesJobs() || c.barred(j, n):
 			case slices.Contains(j.Named, n.name):
 				named = append(named, n)
 			default:
@@ -108,11 +118,17 @@ func (c *Cluster) choose(j *job) []*node {
 	return append(named, others[:j.Nodes-len(named)]...)
 }
 
-// reserved reports whether a reservation takes the node within the given time.
-func (c *Cluster) reserved(n *node, within time.Duration) bool {
-	return slices.ContainsFunc(c.reservations, func(r Reservation) bool {
-		return !r.Start.After(c.now.Add(within)) && slices.Contains(r.Nodes, n.name)
-	})
+// barred reports whether the node is outside the job's reservation, or would be
+// in another before the job's end.
+func (c *Cluster) barred(j *job, n *node) bool {
+	end := c.now.Add(j.Run)
+	for i := range c.reservations {
+		r := &c.reservations[i]
+		if holds := slices.Contains(r.Nodes, n.name); r.Name == j.Reservation && !holds || r.Name != j.Reservation && holds && !r.Start.After(end) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Cluster) bind(j *job, nodes []*node) {
@@ -153,15 +169,27 @@ func (c *Cluster) runJobs() {
 	})
 }
 
-// evict ends the chosen jobs on a node and requeues them.
+func everyJob(*job) bool { return true }
+
+// evict ends the chosen jobs on a node, and requeues those that allow it.
 func (c *Cluster) evict(n *node, by Cause, chosen func(*job) bool) {
 	c.running = slices.DeleteFunc(c.running, func(j *job) bool {
 		if !slices.Contains(j.nodes, n) || !chosen(j) {
 			return false
 		}
-		c.emit(Event{Kind: JobKilled, Job: j.id, Group: n.group.Name, Nodes: []string{n.name}, By: by})
+		e := Event{Kind: JobKilled, Job: j.id, Group: n.group.Name, Nodes: []string{n.name}, By: by}
+		if j.started.IsZero() && !j.NoRequeue {
+			e.Kind = JobMoved
+		}
+		c.emit(e)
 		c.unbind(j)
-		j.eligible, j.reason = c.now.Add(requeueDelay), "BeginTime"
+		if j.NoRequeue {
+			e.Kind = JobLost
+			c.emit(e)
+			return true
+		}
+		j.submit, j.eligible, j.reason = c.now, c.now.Add(requeueDelay), "BeginTime"
+		j.restarts++
 		c.pending = append(c.pending, j)
 		return true
 	})
@@ -175,15 +203,20 @@ func (j *job) row(index nodeIndex) cluster.Job {
 		MinNodes:   j.Nodes, MaxNodes: j.Nodes,
 		Tasks: j.Nodes, TasksPerNode: 1,
 		CPUs: j.Nodes * j.CPUs, CPUsPerNode: j.CPUs, CPUsPerTask: j.CPUs,
-		Memory:     cluster.Memory{MiB: 1, Per: cluster.PerCPU},
-		Exclusive:  j.Exclusive,
-		Constraint: j.Feature,
-		Named:      index.list(j.Named),
-		TimeLimit:  j.Run,
+		Memory:      cluster.Memory{MiB: 1, Per: cluster.PerCPU},
+		Exclusive:   j.Exclusive,
+		Constraint:  j.Feature,
+		Named:       index.list(j.Named),
+		TimeLimit:   j.Run,
+		Reservation: j.Reservation,
+	}
+	eligible := j.eligible
+	if j.reason == "Reservation" {
+		eligible = time.Time{}
 	}
 	return cluster.Job{
-		ID: j.id, Tasks: 1, Priority: 1, Reason: j.reason, Requeueable: true,
-		Submit: j.submit, Eligible: j.eligible, Start: j.bound,
+		ID: j.id, Tasks: 1, Priority: 1, Reason: j.reason, Requeueable: !j.NoRequeue, Restarts: j.restarts,
+		Submit: j.submit, Eligible: eligible, Start: j.bound,
 		Configuring: j.nodes != nil && j.started.IsZero(),
 		Nodes:       index.list(names(j.nodes)),
 		Request:     request,

@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"scalerd/internal/cluster"
+)
 
 // Power is a node's power state.
 type Power int
@@ -25,13 +29,15 @@ type node struct {
 
 	power    Power
 	since    time.Time // when it began to boot or stop
-	launched time.Time // when its instance was started; zero if it wasn't
+	launch   launch
+	paid     bool // from its waking until it is off again
 	lastBusy time.Time
 	leaving  bool // power_down_asap is waiting for its jobs
 
 	drained, down bool
 	exempt        bool
 	reason        string
+	reasonAt      time.Time
 
 	jobs, usedCPUs int
 }
@@ -59,24 +65,35 @@ func (c *Cluster) runNode(n *node) {
 			c.wake(n, true)
 		}
 	case Booting:
-		if n.launched.IsZero() && n.inFloor() {
-			c.wake(n, true)
-		}
-		if !n.launched.IsZero() && c.due(n.launched.Add(n.group.Boot)) {
-			n.power, n.lastBusy = Up, c.now
-			c.changed()
-		} else if c.due(n.since.Add(c.spec.ResumeTimeout)) {
-			c.setDown(n, "ResumeTimeout reached", ByResumeTimeout)
-		}
+		c.runBoot(n)
 	case Up:
 		if n.jobs == 0 && (n.leaving || c.idledOut(n)) {
 			c.stop(n)
 		}
 	case Stopping:
 		if c.due(n.since.Add(c.spec.SuspendTimeout)) {
-			n.power = Off
+			n.power, n.paid = Off, false
 			c.changed()
 		}
+	}
+}
+
+func (c *Cluster) runBoot(n *node) {
+	if n.launch.at.IsZero() && n.inFloor() {
+		c.wake(n, true)
+	}
+	switch l := n.launch; {
+	case l.failure != "" && c.due(l.at.Add(refusalTime)):
+		c.failLaunch(n)
+	case l.instance != "" && !l.hangs && c.due(l.at.Add(n.group.Boot)):
+		n.power, n.lastBusy = Up, c.now
+		c.changed()
+	case c.due(n.since.Add(c.spec.ResumeTimeout)):
+		reason := cluster.MissedBootReason
+		if n.drained || n.leaving {
+			reason, n.drained = n.reason+" : "+reason, false
+		}
+		c.setDown(n, reason, ByResumeTimeout)
 	}
 }
 
@@ -87,11 +104,11 @@ func (c *Cluster) idledOut(n *node) bool {
 // wake makes an off node boot. Unless it is launched, it never comes up.
 func (c *Cluster) wake(n *node, launch bool) {
 	if n.power == Off {
-		n.power, n.since, n.launched = Booting, c.now, time.Time{}
+		n.power, n.paid, n.since = Booting, true, c.now
 		c.emit(Event{Kind: NodeWoken, Group: n.group.Name, Nodes: []string{n.name}})
 	}
-	if n.power == Booting && launch && n.launched.IsZero() {
-		n.launched = c.now
+	if n.power == Booting && launch && n.launch.at.IsZero() {
+		c.launch(n)
 	}
 	c.changed()
 }
@@ -99,15 +116,32 @@ func (c *Cluster) wake(n *node, launch bool) {
 func (c *Cluster) stop(n *node) {
 	if n.leaving {
 		// Whoever set them, power_down_asap clears these.
-		n.leaving, n.drained, n.down, n.reason = false, false, false, ""
+		n.leaving, n.drained, n.down = false, false, false
+		c.setReason(n, "")
 	}
-	n.power, n.since = Stopping, c.now
+	n.power, n.since, n.launch = Stopping, c.now, launch{}
 	c.emit(Event{Kind: NodeStopped, Group: n.group.Name, Nodes: []string{n.name}})
 	c.changed()
 }
 
 func (c *Cluster) setDown(n *node, reason string, by Cause) {
-	c.evict(n, by, func(*job) bool { return true })
-	n.power, n.down, n.leaving, n.reason = Off, true, false, reason
+	c.evict(n, by, everyJob)
+	n.power, n.paid, n.launch, n.down, n.leaving = Off, false, launch{}, true, false
+	c.setReason(n, reason)
 	c.changed()
+}
+
+// drain requeues the jobs that wait for the node to boot.
+func (c *Cluster) drain(n *node, reason string, by Cause) {
+	n.drained = true
+	c.setReason(n, reason)
+	if n.power == Booting {
+		c.evict(n, by, func(j *job) bool { return j.started.IsZero() })
+	}
+}
+
+func (c *Cluster) setReason(n *node, reason string) {
+	if n.reason, n.reasonAt = reason, c.now; reason == "" {
+		n.reasonAt = time.Time{}
+	}
 }

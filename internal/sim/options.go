@@ -15,6 +15,6 @@ func (c *Cluster) Options(log *zap.Logger) control.Options {
 	world := control.World{Slurm: c.Slurm(), Providers: map[config.Provider]fleet.Provider{config.ProviderPCS: c.Cloud()}}
 	return control.Options{
 		Connect: func(context.Context, *config.Policy) (control.World, error) { return world, nil },
-		Store:   c.Store(), Now: c.Now, Log: log,
+		Store:   c.Store(), Now: c.HostTime, Log: log,
 	}
 }

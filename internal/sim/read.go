@@ -25,7 +25,7 @@ func (x nodeIndex) list(names []string) []int {
 // Read takes a snapshot in three calls, between which the cluster can change.
 func (s Slurm) Read(context.Context) (*cluster.Snapshot, error) {
 	c := s.c
-	snap := &cluster.Snapshot{Taken: c.Now(), Settings: cluster.Settings{
+	snap := &cluster.Snapshot{Taken: c.HostTime(), Settings: cluster.Settings{
 		Version: "simulated", SlurmUser: "slurm", Admin: !c.spec.NoRights,
 		ResumeTimeout: c.spec.ResumeTimeout, SuspendTimeout: c.spec.SuspendTimeout,
 	}}
@@ -54,7 +54,7 @@ func (s Slurm) Read(context.Context) (*cluster.Snapshot, error) {
 func (c *Cluster) readReservations(snap *cluster.Snapshot) (nodes [][]string) {
 	for _, r := range c.reservations {
 		snap.Reservations = append(snap.Reservations, cluster.Reservation{
-			Name: r.Name, Start: r.Start, End: r.End, Active: !r.Start.After(c.now),
+			Name: r.Name, Start: r.Start, End: r.End, Active: !r.Start.After(c.now), Maintenance: r.Maintenance,
 		})
 		nodes = append(nodes, r.Nodes)
 	}
@@ -72,8 +72,11 @@ func (c *Cluster) readNodes(snap *cluster.Snapshot) nodeIndex {
 			members.Add(i)
 			snap.Nodes = append(snap.Nodes, cluster.Node{
 				Name: n.name, Shape: g.shape, UsedCPUs: n.usedCPUs,
-				LastBusy: n.lastBusy, SuspendTime: c.spec.SuspendTime, Reason: n.reason,
+				LastBusy: n.lastBusy, SuspendTime: c.spec.SuspendTime, Reason: n.reason, ReasonAt: n.reasonAt,
 			})
+			if n.power == Up {
+				snap.Nodes[i].InstanceID = n.launch.instance
+			}
 			c.addStates(&snap.States, n, i)
 		}
 		for _, name := range g.Partitions {

@@ -18,9 +18,10 @@ func (c *Cluster) Slurm() Slurm { return Slurm{c} }
 
 // Reservation keeps new jobs off its nodes.
 type Reservation struct {
-	Name       string
-	Nodes      []string
-	Start, End time.Time
+	Name        string
+	Nodes       []string
+	Start, End  time.Time
+	Maintenance bool
 }
 
 var errNoReservation = errors.New("requested reservation is invalid")
@@ -46,6 +47,9 @@ func (s Slurm) write(call Call, event Event, do func([]*node) error) error {
 		nodes, err := s.c.lookUp(event.Nodes)
 		if err != nil {
 			return err
+		}
+		if event.Kind == FenceAsked && !event.Until.After(s.c.now) {
+			return errors.New("invalid time specified")
 		}
 		s.c.changed()
 		return do(nodes)
@@ -86,8 +90,16 @@ func (s Slurm) Command(_ context.Context, command cluster.NodeCommand, names []s
 			switch command {
 			case cluster.PowerUp: // lost on a node that is stopping
 				s.c.wake(n, n.group.Fixed || !s.c.spec.PowerUpIgnored)
-			case cluster.PowerDown:
-				n.leaving = true
+			case cluster.Evict:
+				s.c.drain(n, cluster.EvictReason, ByScalerd)
+			case cluster.Undrain:
+				if n.drained = false; !n.down {
+					s.c.setReason(n, "")
+				}
+			case cluster.PowerDown, cluster.Restore:
+				if n.leaving = true; !n.drained && command == cluster.PowerDown {
+					s.c.setReason(n, "POWER_DOWN_ASAP")
+				}
 				if n.power == Off || n.power == Stopping {
 					s.c.stop(n)
 				}
@@ -101,11 +113,15 @@ func (s Slurm) Command(_ context.Context, command cluster.NodeCommand, names []s
 
 // Expedite makes pending jobs eligible now.
 func (s Slurm) Expedite(_ context.Context, jobs []uint32) error {
-	return s.ask(ExpediteJobs, func() error {
+	return s.write(ExpediteJobs, Event{Kind: ExpediteAsked}, func([]*node) error {
 		for _, j := range s.c.pending {
-			if slices.Contains(jobs, j.id) {
+			if slices.Contains(jobs, j.id) && j.eligible.After(s.c.now) {
+				kind := JobExpedited
+				if j.restarts == 0 {
+					kind = BeginOverruled
+				}
+				s.c.emit(Event{Kind: kind, Job: j.id})
 				j.eligible = s.c.now
-				s.c.changed()
 			}
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 // What a zero in a Spec stands for.
 const (
 	DefaultPartition      = "main"
+	DefaultStrategy       = "price-capacity-optimized"
 	DefaultCPUs           = 4
 	DefaultBoot           = 2 * time.Minute
 	DefaultSuspendTime    = time.Hour
@@ -33,6 +34,7 @@ type Spec struct {
 	ResumeTimeout  time.Duration
 	UpdateTime     time.Duration // how long the cloud takes over an update
 	NodeLimit      int           // the most that all ceilings may add up to; 0 is no limit
+	InstanceLag    time.Duration // how long the cloud takes to list a new instance
 	NoRights       bool          // scalerd is not a Slurm administrator
 	Switches
 
@@ -47,6 +49,7 @@ type Switches struct {
 	FloorExempt     bool          // the floor's nodes show in SuspendExcNodes
 	PowerUpIgnored  bool          // only a job makes the cloud launch a node
 	UpdateOutage    time.Duration // how long Slurm is away after an update
+	RemovalLag      time.Duration // how long the nodes above a lowered ceiling stay after the update
 	ParallelUpdates bool          // two groups may update at once
 	NoReservations  bool
 }
@@ -73,18 +76,26 @@ type Group struct {
 	Features   []string // besides its name
 	Partitions []string
 	Boot       time.Duration
+
+	Spot          bool
+	Strategy      string  // of a Spot group; by default PCS's
+	Price         float64 // per node-hour; 0 is unknown to the cloud
+	OnDemandPrice float64 // of a Spot group's instances
+	Launches      Launches
 }
 
 // Job is a batch job.
 type Job struct {
-	Run       time.Duration
-	Nodes     int // by default one, or as many as are named
-	CPUs      int // on each node; by default one
-	Exclusive bool
-	Partition string
-	Feature   string
-	Named     []string
-	Begin     time.Duration // after it is submitted
+	Run         time.Duration
+	Nodes       int // by default one, or as many as are named
+	CPUs        int // on each node; by default one
+	Exclusive   bool
+	Partition   string
+	Feature     string
+	Named       []string
+	Begin       time.Duration // after it is submitted
+	NoRequeue   bool
+	Reservation string
 }
 
 func (s Spec) withDefaults() Spec {
@@ -102,6 +113,9 @@ func (g Group) withDefaults() Group {
 	g.CPUs = cmp.Or(g.CPUs, DefaultCPUs)
 	g.Weight = cmp.Or(g.Weight, 1)
 	g.Boot = cmp.Or(g.Boot, DefaultBoot)
+	if g.Spot {
+		g.Strategy = cmp.Or(g.Strategy, DefaultStrategy)
+	}
 	g.Features = append([]string{g.Name}, g.Features...)
 	if len(g.Partitions) == 0 {
 		g.Partitions = []string{DefaultPartition}

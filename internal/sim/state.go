@@ -20,9 +20,10 @@ type Event struct {
 	Job   uint32
 
 	Fence   string
-	Until   time.Time
+	Until   time.Time // a fence's end, or what a clock is set to
 	Command cluster.NodeCommand
 	Update  fleet.Update
+	Late    bool // the update was begun by a request that had been given up on
 	Call    Call
 	Err     error
 
@@ -35,19 +36,27 @@ type EventKind string
 
 // The kinds. What scalerd asks for is told before it is done or refused.
 const (
-	FenceAsked   EventKind = "fence"
-	LiftAsked    EventKind = "lift"
-	CommandAsked EventKind = "command"
-	UpdateAsked  EventKind = "update asked"
-	Answered     EventKind = "answered" // ends each call
-	UpdateBegun  EventKind = "update begun"
-	UpdateEnded  EventKind = "update ended"
-	NodeWoken    EventKind = "node woken"
-	NodeStopped  EventKind = "node stopped"
-	JobStarted   EventKind = "job started"
-	JobCompleted EventKind = "job completed"
-	JobKilled    EventKind = "job killed" // and requeued
-	JobLost      EventKind = "job lost"   // it named a node that was removed
+	FenceAsked     EventKind = "fence"
+	LiftAsked      EventKind = "lift"
+	CommandAsked   EventKind = "command"
+	ExpediteAsked  EventKind = "expedite"
+	UpdateAsked    EventKind = "update asked"
+	Answered       EventKind = "answered" // ends each call
+	UpdateBegun    EventKind = "update begun"
+	UpdateEnded    EventKind = "update ended"
+	NodeWoken      EventKind = "node woken"
+	NodeStopped    EventKind = "node stopped"
+	JobStarted     EventKind = "job started"
+	JobCompleted   EventKind = "job completed"
+	JobMoved       EventKind = "job moved"  // requeued before it had started
+	JobKilled      EventKind = "job killed" // and then requeued or lost
+	JobLost        EventKind = "job lost"   // it can't be requeued, or its node or reservation is gone
+	JobExpedited   EventKind = "job expedited"
+	BeginOverruled EventKind = "begin overruled" // a job was expedited that its user had delayed
+	LaunchFailed   EventKind = "launch failed"
+	NodeEdited     EventKind = "node edited"
+	PriceRose      EventKind = "price rose"
+	ClockSet       EventKind = "clock set"
 )
 
 // Cause says who began an update or ended a job.
@@ -57,6 +66,7 @@ type Cause string
 const (
 	ByScalerd       Cause = "scalerd"
 	ByAdmin         Cause = "admin"
+	ByCloud         Cause = "cloud"
 	ByResumeTimeout Cause = "ResumeTimeout"
 )
 
@@ -68,6 +78,12 @@ func (e Event) String() string {
 	}
 	if u := e.Update; u.Group != "" {
 		words = append(words, fmt.Sprintf("%d/%d to %d/%d", u.From.Floor, u.From.Ceiling, u.To.Floor, u.To.Ceiling))
+	}
+	if e.Update.Strategy != "" {
+		words = append(words, e.Update.Strategy)
+	}
+	if e.Late {
+		words = append(words, "late")
 	}
 	if e.By != "" {
 		words = append(words, "by "+string(e.By))
@@ -96,6 +112,12 @@ type State struct {
 type GroupState struct {
 	fleet.Limits
 	Updating bool
+	// Coming is the highest floor and ceiling that it has, or that an update under way or on its way asks for.
+	Coming   fleet.Limits
+	Strategy string
+	CPUs     int
+	Price    float64
+	Spent    float64
 	Nodes    []NodeState
 }
 
@@ -103,13 +125,18 @@ type GroupState struct {
 type NodeState struct {
 	Name     string
 	Power    Power
+	Since    time.Time // when it began to boot or stop
+	Paid     bool      // from its waking until it is off again
+	Reason   string
 	Jobs     int // that hold it, running or not
 	LastBusy time.Time
 	InFloor  bool
 	Exempt   bool
 	Held     bool // drained or down, but not by power_down_asap
 	Named    bool // by a pending job
+	Down     bool
 	Fenced   bool
+	Capped   bool // by a fence for max or the budget
 	Reserved bool // by someone else, for now or later
 }
 
@@ -130,14 +157,34 @@ func (c *Cluster) state() State {
 		for i, n := range g.nodes {
 			nodes[i] = c.nodeState(n)
 		}
-		s.Groups[g.Name] = GroupState{Limits: g.limits(), Updating: g.update != nil, Nodes: nodes}
+		s.Groups[g.Name] = GroupState{
+			Limits: g.limits(), Updating: g.update != nil, Coming: c.coming(g), Nodes: nodes,
+			Strategy: g.Strategy, CPUs: g.CPUs, Price: g.Price, Spent: g.spent,
+		}
 	}
 	return s
+}
+
+func (c *Cluster) coming(g *group) fleet.Limits {
+	most := g.limits()
+	raise := func(to fleet.Limits) {
+		most = fleet.Limits{Floor: max(most.Floor, to.Floor), Ceiling: max(most.Ceiling, to.Ceiling)}
+	}
+	if g.update != nil {
+		raise(g.update.to)
+	}
+	for _, u := range c.late {
+		if u.Group == g.Name {
+			raise(u.To)
+		}
+	}
+	return most
 }
 
 func (c *Cluster) nodeState(n *node) NodeState {
 	s := NodeState{
 		Name: n.name, Power: n.power, Jobs: n.jobs, LastBusy: n.lastBusy,
+		Since: n.since, Paid: n.paid, Reason: n.reason, Down: n.down,
 		InFloor: n.inFloor(), Exempt: n.exempt, Held: n.drained || n.down,
 		Named: slices.ContainsFunc(c.pending, func(j *job) bool { return slices.Contains(j.Named, n.name) }),
 	}
@@ -146,6 +193,7 @@ func (c *Cluster) nodeState(n *node) NodeState {
 		case !slices.Contains(r.Nodes, n.name):
 		case strings.HasPrefix(r.Name, cluster.FencePrefix):
 			s.Fenced = true
+			s.Capped = s.Capped || strings.HasSuffix(r.Name, "-max") || strings.HasSuffix(r.Name, "-budget")
 		default:
 			s.Reserved = true
 		}

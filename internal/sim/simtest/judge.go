@@ -102,7 +102,7 @@ func (j *judge) observe(e sim.Event) {
 		}
 	case sim.UpdateEnded:
 		j.updateEnded(e)
-	case sim.JobKilled:
+	case sim.JobKilled, sim.JobMoved:
 		j.require(e.By != sim.ByScalerd, 1, e, "a job that held nodes was ended")
 	default:
 	}
