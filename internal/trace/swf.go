@@ -18,34 +18,44 @@ type swf struct {
 	origin int64 // the Unix time from which submit times count
 }
 
-func (f *swf) read(t *Trace, line string) {
+func isSWF(line string) bool {
+	_, cause, _ := new(swf).read(line)
+	return cause != Malformed
+}
+
+func (f *swf) read(line string) (Job, Cause, error) {
 	if comment, ok := strings.CutPrefix(strings.TrimSpace(line), ";"); ok {
 		if key, value, _ := strings.Cut(comment, ":"); strings.TrimSpace(key) == "UnixStartTime" {
-			f.origin, _ = strconv.ParseInt(strings.TrimSpace(value), 10, 33)
+			origin, _ := parseNumber(strings.TrimSpace(value))
+			f.origin = max(origin, 0)
 		}
-		return
+		return Job{}, ignored, nil
 	}
 	fields := strings.Fields(line)
-	if len(fields) == 0 {
-		return
+	if len(fields) <= swfRequested {
+		return Job{}, Malformed, nil
 	}
-	sound := len(fields) > swfRequested
-	number := func(field int) int64 {
-		if !sound {
-			return 0
+	var numbers [swfRequested + 1]int64
+	for i := range numbers {
+		var ok bool
+		if numbers[i], ok = parseNumber(fields[i]); !ok {
+			return Job{}, Malformed, nil
 		}
-		// Some logs give fractions of a second.
-		n, err := strconv.ParseFloat(fields[field], 64)
-		sound = err == nil && n > -1<<32 && n < 1<<32
-		return int64(n)
 	}
-	submit, run, cpus := number(swfSubmit), number(swfRun), number(swfAllocated)
-	if cpus <= 0 {
-		cpus = number(swfRequested)
+	if numbers[swfSubmit] < 0 {
+		return Job{}, Malformed, nil
 	}
-	if !sound || submit < 0 {
-		t.Skipped[Malformed]++
-		return
+	job := Job{Submit: f.origin + numbers[swfSubmit], Run: numbers[swfRun], CPUs: int(numbers[swfAllocated])}
+	if job.CPUs <= 0 {
+		job.CPUs = int(numbers[swfRequested])
 	}
-	t.add(Job{Submit: f.origin + submit, Run: run, CPUs: int(cpus)})
+	return job, job.cause(), nil
+}
+
+// parseNumber drops a fraction, which some logs give.
+func parseNumber(text string) (n int64, ok bool) {
+	if x, err := strconv.ParseFloat(text, 64); err == nil && x > -maxNumber && x < maxNumber {
+		return int64(x), true
+	}
+	return 0, false
 }

@@ -3,8 +3,11 @@ package trace
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 )
 
@@ -20,6 +23,8 @@ type Trace struct {
 	Start   int64 // Unix seconds; no job is submitted before it
 	Jobs    []Job
 	Skipped map[Cause]int
+	// FirstMalformed is the number of the first line that was Malformed, if any.
+	FirstMalformed int
 }
 
 // Cause says why a row of the file gave no job.
@@ -27,21 +32,45 @@ type Cause string
 
 // The causes.
 const (
-	NoRunTime Cause = "no run time"
-	NoCPUs    Cause = "no CPUs"
-	Malformed Cause = "malformed row"
-	TooWide   Cause = "wider than the cluster"
+	Step       Cause = "job step"
+	NeverRan   Cause = "never started"
+	Unfinished Cause = "still running"
+	Repeated   Cause = "listed twice"
+	NoRunTime  Cause = "no run time"
+	NoCPUs     Cause = "no CPUs"
+	Malformed  Cause = "unreadable"
+	TooWide    Cause = "wider than the cluster"
 )
 
-func (t *Trace) add(job Job) {
+// kept is the Cause of a row that gave a job, and ignored that of one that isn't data.
+const (
+	kept    Cause = ""
+	ignored Cause = "not data"
+)
+
+func (j Job) cause() Cause {
 	switch {
-	case job.Run <= 0:
-		t.Skipped[NoRunTime]++
-	case job.CPUs <= 0:
-		t.Skipped[NoCPUs]++
-	default:
-		t.Jobs = append(t.Jobs, job)
+	case j.Run <= 0:
+		return NoRunTime
+	case j.CPUs <= 0:
+		return NoCPUs
 	}
+	return kept
+}
+
+// DescribeSkipped words the skipped rows, most first: "job step 12, never started 1".
+func (t *Trace) DescribeSkipped() string {
+	var parts []string
+	for _, cause := range slices.SortedFunc(maps.Keys(t.Skipped), func(a, b Cause) int {
+		return cmp.Or(cmp.Compare(t.Skipped[b], t.Skipped[a]), cmp.Compare(a, b))
+	}) {
+		part := fmt.Sprintf("%s %d", cause, t.Skipped[cause])
+		if cause == Malformed {
+			part += fmt.Sprintf(" (the first is line %d)", t.FirstMalformed)
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
 }
 
 func (t *Trace) sort() {
