@@ -11,6 +11,7 @@ hash -r
 munged --force --key-file="$PWD/munge.key" --socket="$PWD/run/munge.sock" \
 	--pid-file="$PWD/run/munged.pid" --seed-file="$PWD/run/munged.seed" --log-file="$PWD/log/munged.log"
 set +e
+instance_option=$([[ $(slurmd -V) == *" 22."* ]] || echo --instance-id)
 
 # boot reads the node's group's way of booting: a delay, "never" or "fail REASON".
 boot() {
@@ -24,7 +25,7 @@ boot() {
 		;;
 	*)
 		sleep "$how"
-		exec slurmd -D -b -N "$node" &>/dev/null
+		exec slurmd -D -b -N "$node" ${instance_option:+"$instance_option=i-$node"} &>/dev/null
 		;;
 	esac
 }

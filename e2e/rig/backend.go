@@ -38,6 +38,24 @@ func (b backend) Apply(c pcstest.Change) error {
 	return b.set("power_up", names(c.Static))
 }
 
+// Instances has one machine for each time that Slurm resumed a node.
+func (b backend) Instances() (instances []pcstest.Instance) {
+	running := map[string]int{} // by node, an index into instances
+	for _, e := range b.lab.PowerLog() {
+		i, runs := running[e.Node]
+		switch {
+		case e.Resume && !runs:
+			running[e.Node] = len(instances)
+			group := e.Node[:strings.LastIndex(e.Node, "-")]
+			instances = append(instances, pcstest.Instance{ID: lab.InstanceID(e.Node), Group: group, Address: "127.0.0.1", Launched: e.At})
+		case !e.Resume && runs:
+			instances[i].Ended = e.At
+			delete(running, e.Node)
+		}
+	}
+	return instances
+}
+
 func (b backend) set(state string, nodes []string) error {
 	if len(nodes) == 0 {
 		return nil

@@ -42,9 +42,9 @@ func (c *clouds) connect(s *setup, roster []config.Group) {
 			c.links[name] = l
 		}
 		if moved {
-			l.reading = reading{}
+			l.reading, l.counsel.groups = reading{}, nil
 		}
-		l.provider, l.due = provider, time.Time{}
+		l.provider, l.due, l.counsel.asked = provider, time.Time{}, time.Time{}
 		l.generation++
 	}
 	c.policy, c.interval = s.policy, s.policy.Daemon.Interval
@@ -77,6 +77,13 @@ func (c *clouds) all() []*link {
 	return links
 }
 
+// sync gives each link its turn, and waits for it.
+func (c *clouds) sync(ctx context.Context) {
+	for _, l := range c.all() {
+		l.sync(ctx)
+	}
+}
+
 // allRead reports whether every cloud has been read with success.
 func (c *clouds) allRead() bool {
 	c.mu.Lock()
@@ -107,7 +114,10 @@ func (c *clouds) run(ctx context.Context) {
 	defer turns.Wait()
 	for ctx.Err() == nil {
 		for _, l := range c.all() {
-			turns.Go(func() { l.sync(ctx) })
+			turns.Go(func() {
+				l.sync(ctx)
+				l.advise(ctx, cloudTimeout)
+			})
 		}
 		c.mu.Lock()
 		tick := min(c.interval, time.Second) / 2
@@ -121,6 +131,7 @@ type view map[config.Provider]serviceView
 
 type serviceView struct {
 	reading
+	advice  map[string]advice
 	service *policy.Service
 }
 
@@ -134,7 +145,7 @@ func (c *clouds) view(collect bool) (view, []answer) {
 		if age := c.now().Sub(r.at).Abs(); r.err == nil && !r.at.IsZero() && age > max(staleAfter, 2*quietPolls*c.interval) {
 			r.err = fmt.Errorf("the last read is %s old", age.Round(time.Second))
 		}
-		v[name] = serviceView{r, &policy.Service{NodeLimit: r.NodeLimit, Unnamed: r.Unnamed, Busy: r.Busy, Uncounted: r.Uncounted}}
+		v[name] = serviceView{r, l.counsel.groups, &policy.Service{NodeLimit: r.NodeLimit, Unnamed: r.Unnamed, Busy: r.Busy, Uncounted: r.Uncounted}}
 		if collect {
 			answers, l.answers = append(answers, l.answers...), nil
 		}
@@ -158,5 +169,5 @@ func (v view) of(g *config.Group) *policy.Cloud {
 	case !read:
 		group = fleet.Group{Err: policy.ErrNotRead}
 	}
-	return &policy.Cloud{Group: group, ReadAt: s.at, Service: s.service}
+	return &policy.Cloud{Group: group, ReadAt: s.at, Advice: s.advice[g.Name].holdingFor(group).Advice, Service: s.service}
 }

@@ -63,10 +63,12 @@ func New(ctx context.Context, p *config.Policy, opts Options) (*Controller, erro
 // Report returns what was last published.
 func (c *Controller) Report() *Report { return c.journal.report.Load() }
 
-// SyncClouds sends each cloud its waiting update, then reads it if a read is due.
+// SyncClouds sends each cloud its waiting update, then reads it and asks its
+// advice if they are due. It waits only briefly for the advice.
 func (c *Controller) SyncClouds(ctx context.Context) {
+	c.clouds.sync(ctx)
 	for _, link := range c.clouds.all() {
-		link.sync(ctx)
+		link.advise(ctx, briefAdvice)
 	}
 }
 

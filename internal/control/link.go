@@ -36,6 +36,7 @@ type link struct {
 	due        time.Time
 	sent       time.Time
 	failures   int
+	counsel    counsel
 }
 
 type request struct {

@@ -25,7 +25,7 @@ const (
 // floors to min and lifts the fences. The caller holds the lock.
 func (c *Controller) Release(ctx context.Context) error {
 	c.vetted = true // a policy that doesn't fit can still be left
-	c.SyncClouds(ctx)
+	c.clouds.sync(ctx)
 	in, err := c.observe(ctx)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (c *Controller) Release(ctx context.Context) error {
 // observeAcrossRestart reads the clouds and Slurm, until Slurm answers.
 func (c *Controller) observeAcrossRestart(ctx context.Context) (policy.Input, error) {
 	for began := time.Now(); ; pause(ctx, time.Second, nil) {
-		c.SyncClouds(ctx)
+		c.clouds.sync(ctx)
 		in, err := c.observe(ctx)
 		if err == nil || ctx.Err() != nil || time.Since(began) > restartTakes {
 			return in, err

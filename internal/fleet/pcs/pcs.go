@@ -12,19 +12,22 @@ import (
 	api "github.com/aws/aws-sdk-go-v2/service/pcs"
 
 	"scalerd/internal/config"
+	"scalerd/internal/fleet/ec2advice"
 )
 
 // callTimeout bounds one Read or Update. The SDK has no deadline of its own.
 const callTimeout = 30 * time.Second
 
-// Provider is the fleet.Provider for one PCS cluster.
+// Provider is the fleet.Provider and fleet.Adviser for one PCS cluster.
 type Provider struct {
 	client  *api.Client
+	adviser *ec2advice.Adviser
 	cluster string // name or id
 
 	mu sync.Mutex
 	// lastCeilings, by group id, stand in for groups that can't be read now.
 	lastCeilings map[string]int
+	launches     map[string]ec2advice.Group // by group name, and by id
 }
 
 // New prepares a client from the SDK's usual settings. It makes no call.
@@ -36,5 +39,8 @@ func New(ctx context.Context, c config.PCS) (*Provider, error) {
 	if settings.Region == "" {
 		return nil, errors.New("no AWS region is set: add region to [pcs], or set AWS_REGION")
 	}
-	return &Provider{client: api.NewFromConfig(settings), cluster: c.Cluster}, nil
+	return &Provider{
+		client: api.NewFromConfig(settings), adviser: ec2advice.New(settings, groupTag, time.Now),
+		cluster: c.Cluster, launches: map[string]ec2advice.Group{},
+	}, nil
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"scalerd/internal/fleet"
+	"scalerd/internal/fleet/ec2advice"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 type member struct {
 	id, name string
 	fleet.Group
+	launches ec2advice.Group
 }
 
 // Read returns the groups with the given names or ids.
@@ -40,6 +42,7 @@ func (p *Provider) Read(ctx context.Context, names []string) (fleet.Fleet, error
 	if err != nil {
 		return fleet.Fleet{}, err
 	}
+	p.rememberLaunches(members)
 	askedAs := map[string]string{}
 	f.Groups = make(map[string]fleet.Group, len(names))
 	for _, name := range names {
@@ -155,7 +158,7 @@ func (p *Provider) readMembers(ctx context.Context) ([]member, error) {
 			if got, err := p.get(ctx, m.id); err != nil {
 				m.Err = explain("read PCS group "+m.name, err)
 			} else {
-				m.Group = got.Group
+				m.Group, m.launches = got.Group, got.launches
 			}
 			return nil
 		})
@@ -179,7 +182,7 @@ func (p *Provider) get(ctx context.Context, nameOrID string) (member, error) {
 	if g == nil || g.ScalingConfiguration == nil {
 		return member{}, errEmptyReply
 	}
-	m := member{id: aws.ToString(g.Id), name: aws.ToString(g.Name)}
+	m := member{id: aws.ToString(g.Id), name: aws.ToString(g.Name), launches: launchesOf(g)}
 	m.Floor = int(g.ScalingConfiguration.MinInstanceCount)
 	m.Ceiling = int(g.ScalingConfiguration.MaxInstanceCount)
 	m.Status = status(g.Status)

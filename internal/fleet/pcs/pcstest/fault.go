@@ -1,8 +1,10 @@
 package pcstest
 
 import (
+	"io"
 	"net/http"
 	"slices"
+	"time"
 )
 
 // Fault is trouble that the stand-in makes for some calls.
@@ -16,9 +18,11 @@ type Fault struct {
 	// once, or with Hang when the caller gives up.
 	Reply *Exception
 	Hang  bool
+	// Nonsense answers with success and a web page, as a captive proxy does.
+	Nonsense bool
 }
 
-// Exception is an error as PCS sends it.
+// Exception is an error as a service sends it.
 type Exception struct {
 	Type              string `json:"__type"`
 	Message           string `json:"message"`
@@ -53,6 +57,33 @@ func (s *Server) Inject(f Fault) (clearFault func()) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.faults = slices.DeleteFunc(s.faults, func(other *Fault) bool { return other == &f })
+	}
+}
+
+// receive records a call that concerns no group, and returns its fault or nil.
+func (s *Server) receive(op Operation) *Fault {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	call := Call{At: time.Now(), Operation: op}
+	s.calls = append(s.calls, call)
+	return s.takeFault(call)
+}
+
+// misbehave answers a request as a fault says.
+func (s *Server) misbehave(w http.ResponseWriter, r *http.Request, fault *Fault, refuse func(*Exception)) {
+	switch {
+	case fault.Reply != nil:
+		refuse(fault.Reply)
+	case fault.Nonsense:
+		_, _ = io.WriteString(w, "<html><body>Sign in to continue</body></html>") // the caller may have gone
+	case fault.Hang:
+		select {
+		case <-r.Context().Done():
+		case <-s.closed:
+		}
+		fallthrough
+	default:
+		panic(http.ErrAbortHandler)
 	}
 }
 

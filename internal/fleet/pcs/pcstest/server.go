@@ -1,6 +1,7 @@
-// Package pcstest is a stand-in for AWS PCS: a loopback server that speaks its
-// wire protocol to the unmodified SDK. It follows AWS's documents, and what
-// they leave open is a switch in Unknowns.
+// Package pcstest is a stand-in for AWS PCS, and for the parts of EC2 and the
+// price list that go with it: a loopback server that speaks their wire
+// protocols to the unmodified SDK. It follows AWS's documents, and what they
+// leave open is a switch in Unknowns.
 package pcstest
 
 import (
@@ -38,6 +39,8 @@ type Group struct {
 	Spot     bool
 	Strategy string
 	Status   string // ACTIVE if empty
+	// InstanceTypes and Zones default to DefaultType and DefaultZone.
+	InstanceTypes, Zones []string
 }
 
 // Call is a request that the stand-in has received.
@@ -69,6 +72,9 @@ type Server struct {
 	replies  map[string]groupReply // by idempotency token
 	gate     chan struct{}         // updates end once it is closed
 	failures []errorInfo           // for the next updates
+
+	types     map[string]InstanceType
+	instances []Instance
 }
 
 type group struct {
@@ -89,10 +95,17 @@ func Start(t testing.TB, c Cluster) *Server {
 	s := &Server{
 		t: t, closed: make(chan struct{}), cluster: c, status: active,
 		replies: map[string]groupReply{}, gate: make(chan struct{}),
+		types: map[string]InstanceType{DefaultType: {VCPUs: 4, OnDemand: 0.17, Spot: map[string]float64{DefaultZone: 0.068}}},
 	}
 	close(s.gate)
 	for i, g := range c.Groups {
 		g.Status = cmp.Or(g.Status, active)
+		if g.InstanceTypes == nil {
+			g.InstanceTypes = []string{DefaultType}
+		}
+		if g.Zones == nil {
+			g.Zones = []string{DefaultZone}
+		}
 		s.groups = append(s.groups, &group{Group: g, id: fmt.Sprintf("pcs_group%05d", i+1), indexes: grow(nil, g.Ceiling)})
 	}
 	listener := httptest.NewServer(http.HandlerFunc(s.serve))
@@ -110,8 +123,10 @@ func (s *Server) Env() []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + s.url,
 		"AWS_ENDPOINT_URL_PCS=" + s.url,
+		"AWS_ENDPOINT_URL_EC2=" + s.url,
+		"AWS_ENDPOINT_URL_PRICING=" + s.url,
 		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false",
-		"AWS_REGION=us-east-1",
+		"AWS_REGION=" + Region,
 		"AWS_ACCESS_KEY_ID=dummy",
 		"AWS_SECRET_ACCESS_KEY=dummy",
 		"AWS_SESSION_TOKEN=",

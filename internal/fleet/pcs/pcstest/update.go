@@ -27,6 +27,8 @@ type Unknowns struct {
 type Backend interface {
 	// Apply is called as an update ends, before the group is ACTIVE again.
 	Apply(Change) error
+	// Instances returns the machines behind its nodes.
+	Instances() []Instance
 }
 
 // Change is what an update does to a group's nodes, given by their numbers.

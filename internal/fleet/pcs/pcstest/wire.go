@@ -11,10 +11,10 @@ import (
 	"scalerd/internal/fleet"
 )
 
-// Operation is a call of the PCS API.
+// Operation is a call of an AWS API.
 type Operation string
 
-// The operations that the stand-in knows.
+// The operations of PCS that the stand-in knows.
 const (
 	GetCluster  Operation = "GetCluster"
 	ListGroups  Operation = "ListComputeNodeGroups"
@@ -52,6 +52,10 @@ type spotOptions struct {
 	Strategy string `json:"allocationStrategy"`
 }
 
+type instanceConfig struct {
+	Type string `json:"instanceType"`
+}
+
 type errorInfo struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
@@ -78,11 +82,13 @@ type listReply struct {
 type groupReply struct {
 	Group struct {
 		summary
-		ClusterID string       `json:"clusterId"`
-		Purchase  string       `json:"purchaseOption"`
-		Scaling   scaling      `json:"scalingConfiguration"`
-		Spot      *spotOptions `json:"spotOptions,omitempty"`
-		Errors    []errorInfo  `json:"errorInfo,omitempty"`
+		ClusterID string           `json:"clusterId"`
+		Purchase  string           `json:"purchaseOption"`
+		Scaling   scaling          `json:"scalingConfiguration"`
+		Spot      *spotOptions     `json:"spotOptions,omitempty"`
+		Errors    []errorInfo      `json:"errorInfo,omitempty"`
+		Subnets   []string         `json:"subnetIds"`
+		Launches  []instanceConfig `json:"instanceConfigs"`
 	} `json:"computeNodeGroup"`
 }
 
@@ -95,7 +101,19 @@ func (groupReply) httpStatus() int   { return http.StatusOK }
 
 func refuse(kind, message string) reply { return &Exception{Type: kind, Message: message} }
 
+// serve tells the services apart by the name that a request is signed for.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	switch signature := r.Header.Get("Authorization"); {
+	case strings.Contains(signature, "/ec2/aws4_request"):
+		s.serveEC2(w, r)
+	case strings.Contains(signature, "/pricing/aws4_request"):
+		s.servePricing(w, r)
+	default:
+		s.servePCS(w, r)
+	}
+}
+
+func (s *Server) servePCS(w http.ResponseWriter, r *http.Request) {
 	op, ours := strings.CutPrefix(r.Header.Get("X-Amz-Target"), targetPrefix)
 	if !ours || !strings.Contains(r.Header.Get("Authorization"), "/pcs/aws4_request") {
 		http.Error(w, "not a signed PCS request", http.StatusForbidden)
@@ -113,20 +131,21 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 
 	out, fault := s.handle(Operation(op), in)
-	switch {
-	case fault == nil:
-		send(w, out)
-	case fault.Reply != nil:
-		send(w, fault.Reply)
-	default:
-		if fault.Hang {
-			select {
-			case <-r.Context().Done():
-			case <-s.closed:
-			}
-		}
-		panic(http.ErrAbortHandler)
+	if fault != nil {
+		s.misbehave(w, r, fault, func(e *Exception) { send(w, e) })
+		return
 	}
+	send(w, out)
+}
+
+// page cuts a listing at a token. A size of 0 is no limit.
+func page[T any](all []T, token string, size int) (items []T, next string) {
+	first, _ := strconv.Atoi(token) // no token is the start
+	items = all[min(first, len(all)):]
+	if size > 0 && len(items) > size {
+		return items[:size], strconv.Itoa(first + size)
+	}
+	return items, ""
 }
 
 func send(w http.ResponseWriter, out reply) {
@@ -182,13 +201,10 @@ func (s *Server) list(in request) reply {
 		return refuse(Validation, "bad nextToken or maxResults")
 	}
 	size := min(cmp.Or(in.MaxResults, defaultPage), cmp.Or(s.cluster.PageSize, largestPage))
-	end := min(first+size, len(s.groups))
-	out := listReply{Groups: []summary{}}
-	for _, g := range s.groups[first:end] {
+	groups, next := page(s.groups, in.NextToken, size)
+	out := listReply{Groups: []summary{}, NextToken: next}
+	for _, g := range groups {
 		out.Groups = append(out.Groups, g.summary())
-	}
-	if end < len(s.groups) {
-		out.NextToken = strconv.Itoa(end)
 	}
 	return out
 }
@@ -200,6 +216,12 @@ func (g *group) reply() (out groupReply) {
 	out.Group.ClusterID = ClusterID
 	out.Group.Scaling = scaling(g.Limits)
 	out.Group.Errors = g.errors
+	for _, zone := range g.Zones {
+		out.Group.Subnets = append(out.Group.Subnets, subnetIn(zone))
+	}
+	for _, name := range g.InstanceTypes {
+		out.Group.Launches = append(out.Group.Launches, instanceConfig{name})
+	}
 	out.Group.Purchase = "ONDEMAND"
 	if g.Spot {
 		out.Group.Purchase = "SPOT"
