@@ -26,7 +26,7 @@ func (c *Controller) act(ctx context.Context, plan *policy.Plan) (moved bool) {
 			continue
 		}
 		// A node that leaves one fence may have been due to enter another.
-		if unclosed[action.Group] && (action.Kind == policy.Unfence || action.Kind == policy.PowerUp) {
+		if unclosed[action.Group] && (action.Kind == policy.Unfence || action.Kind == policy.PowerUp || action.Kind == policy.Expedite) {
 			continue
 		}
 		err := c.tellSlurm(ctx, action)
@@ -41,18 +41,26 @@ func (c *Controller) act(ctx context.Context, plan *policy.Plan) (moved bool) {
 		}
 		c.memory.Did(action, c.opts.Now())
 		c.unsaved = true
-		moved = moved || action.Lease != nil
+		moved = moved || action.Lease != nil || action.Kind == policy.Evict
 	}
 	return moved
+}
+
+var commands = map[policy.Kind]cluster.NodeCommand{
+	policy.PowerUp:   cluster.PowerUp,
+	policy.PowerDown: cluster.PowerDown,
+	policy.Restore:   cluster.Restore,
+	policy.Evict:     cluster.Evict,
+	policy.Undrain:   cluster.Undrain,
 }
 
 func (c *Controller) tellSlurm(ctx context.Context, action policy.Action) error {
 	slurm, lease := c.setup.Slurm, action.Lease
 	switch {
-	case action.Kind == policy.PowerUp:
-		return slurm.Command(ctx, cluster.PowerUp, action.Nodes)
-	case action.Kind == policy.PowerDown:
-		return slurm.Command(ctx, cluster.PowerDown, action.Nodes)
+	case commands[action.Kind] != "":
+		return slurm.Command(ctx, commands[action.Kind], action.Nodes)
+	case action.Kind == policy.Expedite:
+		return slurm.Expedite(ctx, action.Jobs)
 	case lease == nil:
 		return nil // a ceiling that exists only as a fence, which has its own action
 	case len(action.Nodes) == 0:

@@ -83,7 +83,7 @@ func (c *Controller) Reload(ctx context.Context, p *config.Policy, err error) {
 	}
 	if snapshot := c.snapshot.Load(); err == nil && snapshot != nil {
 		in, _ := c.input(p, p.Groups, snapshot, false)
-		err = policy.Vet(in)
+		err = c.vet(in)
 	}
 	c.journal.reloaded(err)
 	if err != nil {

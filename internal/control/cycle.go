@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -58,13 +59,20 @@ func (c *Controller) observe(ctx context.Context) (policy.Input, error) {
 	// Once a policy has been found to fit, later changes to the cluster are
 	// only reported.
 	if !c.vetted {
-		if err := policy.Vet(in); err != nil {
+		if err := c.vet(in); err != nil {
 			return in, &UnfitError{err}
 		}
 		c.vetted = c.clouds.allRead()
 	}
 	c.memory.Observe(in)
 	return in, nil
+}
+
+func (c *Controller) vet(in policy.Input) error {
+	if c.opts.DryRun {
+		return policy.Vet(in) // anyone may look
+	}
+	return errors.Join(policy.Vet(in), policy.VetRights(in))
 }
 
 // input joins a snapshot with the clouds. With collect, it also takes the

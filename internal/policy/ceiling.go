@@ -29,9 +29,10 @@ func (d *decision) holdCeiling(g *group) {
 		g.floorNodes(),
 		g.busy.Intersect(open), g.busy, filled.Intersect(open), filled,
 		g.awake.Intersect(open), g.awake, g.powered.Intersect(open), g.powered,
-		g.picked.Intersect(open), g.picked,
+		g.picked.Intersect(open), g.picked, g.ahead,
 		free.Intersect(open), free, sound, open)
 	f.wish(g.nodes.Minus(keep), fmt.Sprintf("the group may have %s", count(limit, "node")))
+	g.dismiss(f.want, "the group has more nodes up than its limit")
 	// Slurm can wake a node until it is fenced, so a node opens in another's
 	// place only on a later read.
 	if !f.standing(d.Now).Covers(f.want) {

@@ -82,3 +82,23 @@ func (d *decision) giveBack(g *group) {
 		g.ceilingReason = fmt.Sprintf("another group needs its part of the cluster's node limit, and base_max is %d", g.BaseMax)
 	}
 }
+
+// clusterAllows is the highest that the service's node limit could let a group's
+// ceiling be, if every empty group gave back what it could.
+func (d *decision) clusterAllows(g *group) int {
+	service := g.cloud.Service
+	if service.NodeLimit == 0 {
+		return g.Max
+	}
+	left := service.NodeLimit - service.Unnamed
+	for _, other := range d.groups {
+		switch {
+		case other == g || other.cloud == nil || other.cloud.Service != service:
+		case other.busy.Empty():
+			left -= min(other.reach(), other.BaseMax)
+		default:
+			left -= other.reach()
+		}
+	}
+	return max(left, g.reach())
+}

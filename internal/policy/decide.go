@@ -53,9 +53,17 @@ type Service struct {
 // decision is the working state of one call of Decide.
 type decision struct {
 	Input
-	memory *Memory
-	groups []*group
-	demand demand.Result
+	memory    *Memory
+	groups    []*group
+	pools     []pool
+	exhausted bool // the month's budget is spent
+
+	pending []cluster.Job // as they were packed
+	sources []demand.Group
+	demand  demand.Result
+
+	// inUseByOthers are the nodes in other people's reservations now.
+	inUseByOthers nodeset.Set
 	// reserved are the nodes in other people's reservations, now or later.
 	reserved nodeset.Set
 	// roaming names a reservation whose jobs no fence stops.
@@ -68,13 +76,22 @@ type decision struct {
 func Decide(in Input, memory *Memory) Plan {
 	d := newDecision(in, memory)
 
+	d.each(d.assessHealth)
 	d.estimateDemand()
+	d.lookAhead()
+	d.each(d.wishSpares)
 	d.each(d.wishLimits)
 	d.shareClusterLimits()
 	d.each(d.holdCeiling)
-	d.each(d.wakeFloor)
+	d.each(d.chooseWakes)
+	d.each(d.steerPool)
+	d.each(d.backOff)
+	d.holdBudget()
 	d.updateClouds()
+	d.each(d.powerUp)
 	d.each(d.retireIdle)
+	d.each(d.moveJobs)
+	d.each(d.repair)
 	d.moveFences()
 
 	return d.publish()
@@ -86,9 +103,15 @@ func newDecision(in Input, memory *Memory) *decision {
 		At: in.Now, Unreadable: in.Slurm.Unreadable,
 		Actions: []Action{}, Unhelped: []Unhelped{}, Notices: []Notice{},
 	}
+	if perMonth := in.Policy.Budget.PerMonth; perMonth > 0 {
+		d.exhausted = memory.Spend.Months[monthOf(in.Now)] >= perMonth
+	}
 	for i, facts := range in.Groups {
 		d.groups[i] = d.newGroup(facts)
+		d.groups[i].index = i
 	}
+	d.joinPools()
+	d.priceGroups()
 	d.sortReservations()
 	return d
 }
@@ -110,8 +133,11 @@ func (d *decision) publish() Plan {
 		d.noteCloud(g)
 		d.noteNodes(g)
 		d.noteSuspendTime(g)
+		d.findOrphans(g)
+		d.countStuck(g)
 		d.plan.Groups = append(d.plan.Groups, d.describe(g))
 	}
+	d.plan.Budget = d.describeBudget()
 	sortActions(d.plan.Actions)
 	return d.plan
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,19 +10,30 @@ import (
 	"scalerd/internal/demand"
 )
 
+// OverBudget is the cause of a job whose nodes alone would pass the budget.
+const OverBudget demand.Cause = "over-budget"
+
 // estimateDemand finds what the pending jobs would take from each group.
 func (d *decision) estimateDemand() {
-	if len(d.Slurm.Pending) == 0 {
+	if len(d.Slurm.Pending) == 0 && len(d.pools) == 0 {
 		return
 	}
-	sources := make([]demand.Group, len(d.groups))
+	d.sources = make([]demand.Group, len(d.groups))
 	for i, g := range d.groups {
-		sources[i] = demand.Group{Nodes: g.members, Max: g.boundary, Room: d.room(g)}
+		g.room = d.room(g)
+		d.sources[i] = demand.Group{Nodes: g.members, Max: g.boundary, Room: g.room}
 	}
-	d.demand = demand.Estimate(demand.Input{Now: d.Now, Slurm: d.Slurm, Groups: sources})
+	d.rank(d.sources)
+	d.pending = d.restoreWaits()
+	d.demand = d.pack(d.pending, d.sources)
+	unaffordable := d.dropUnaffordable()
+	d.narrowToProbes()
+	d.mixPools()
+	d.demand.Unhelped = append(d.demand.Unhelped, unaffordable...)
 
 	for i := range d.demand.Claims {
 		claim := &d.demand.Claims[i]
+		d.keepFromFallback(claim)
 		g := d.groups[claim.Group]
 		g.claims = append(g.claims, claim)
 		for _, node := range claim.Off {
@@ -34,12 +46,70 @@ func (d *decision) estimateDemand() {
 	d.countUnhelped()
 }
 
+// pack places jobs on the cluster, without the boots that can't be counted on.
+func (d *decision) pack(jobs []cluster.Job, sources []demand.Group) demand.Result {
+	view := *d.Slurm
+	view.Pending = jobs
+	for _, g := range d.groups {
+		if !g.stalled.Empty() {
+			view.States.Drained = view.States.Drained.Union(g.stalled)
+		}
+	}
+	return demand.Estimate(demand.Input{Now: d.Now, Slurm: &view, Groups: sources})
+}
+
+// narrowToProbes leaves a group that is coming out of back-off room for one job.
+func (d *decision) narrowToProbes() {
+	narrowed := false
+	for i, g := range d.groups {
+		if g.health != Probing || g.room == 0 {
+			continue
+		}
+		d.sources[i].Room, narrowed = 1, true
+		if first := slices.IndexFunc(d.demand.Claims, func(c demand.Claim) bool { return c.Group == i && !c.Overflow }); first >= 0 {
+			d.sources[i].Room = d.demand.Claims[first].Nodes
+		}
+	}
+	if narrowed {
+		d.demand = d.pack(d.pending, d.sources)
+	}
+}
+
+// mixPools holds new launches to each pool's mix, unless that would start no
+// job at all, as when the one that waits is too wide to be split.
+func (d *decision) mixPools() {
+	sources := d.sources
+	for i := range d.pools {
+		p := &d.pools[i]
+		if !p.mixed() {
+			continue
+		}
+		if narrowed := p.mix(sources, d.demand.Needed); narrowed != nil {
+			if result := d.pack(d.pending, narrowed); d.served(p, result) {
+				sources, d.demand = narrowed, result
+			}
+		}
+	}
+}
+
 // room is how many more nodes the group could start, were its ceiling as high
-// as scalerd may set it.
+// as scalerd may set it. It notes what would hold back any more.
 func (d *decision) room(g *group) int {
+	if g.health != Healthy && d.steered(g) {
+		if g.cramped = g.ailment(); g.closed() || g.inProgress > 0 {
+			return 0
+		}
+	}
 	most := g.Max
-	if d.ceilingIsFixed(g) {
+	switch {
+	case d.ceilingIsFixed(g):
 		most = min(most, g.reach())
+	case g.cloud == nil || !g.hasFallback():
+		// Only a group with a fallback need admit that a raise won't come.
+	case g.mem.Failures > 1 && d.Now.Before(g.mem.RetryAt) && g.reach() < most:
+		most, g.cramped = g.reach(), Hold{LimitUpdateFailed, "its ceiling can't be raised: " + g.mem.Failure}
+	case d.clusterAllows(g) < most:
+		most, g.cramped = d.clusterAllows(g), Hold{LimitCluster, fmt.Sprintf("the ceilings of all groups may add up to %d", g.cloud.Service.NodeLimit)}
 	}
 	startable := g.nodes.Minus(g.awake, g.broken.Minus(d.Slurm.States.Stopping)).Len()
 	if g.cloud != nil {
@@ -48,13 +118,15 @@ func (d *decision) room(g *group) int {
 	return max(0, min(startable, most-g.awake.Len()))
 }
 
-// waited is how long a pending job has been free to start.
-func (d *decision) waited(job *cluster.Job) time.Duration {
+// eligible is when a job became free to start.
+func eligible(job *cluster.Job) time.Time {
 	if job.Eligible.IsZero() {
-		return d.Now.Sub(job.Submit)
+		return job.Submit
 	}
-	return d.Now.Sub(job.Eligible)
+	return job.Eligible
 }
+
+func (d *decision) waited(job *cluster.Job) time.Duration { return d.Now.Sub(eligible(job)) }
 
 func (d *decision) countUnhelped() {
 	jobs := map[demand.Cause]int{}
@@ -79,5 +151,6 @@ var whyUnhelped = map[demand.Cause]string{
 	demand.NodeBusy:      "waiting for a named node that is taken or out of service",
 	demand.TooBig:        "too big for the groups' max",
 	demand.NoGroup:       "suited only to nodes that the policy doesn't manage",
+	OverBudget:           "too big for the budget, beside the floors",
 	demand.UnknownReason: "pending for a reason that scalerd doesn't know",
 }

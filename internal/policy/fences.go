@@ -17,6 +17,10 @@ const (
 	causeMax cause = iota
 	causeShrink
 	causeIdle
+	causeBudget
+	causePool
+	causeBackoff
+	causeTrial
 	causes
 )
 
@@ -32,17 +36,22 @@ var causeTerms = [causes]struct {
 	lease  time.Duration
 	lifted string // why nodes leave the fence
 }{
-	causeMax:    {"max", capLease, "they are within the group's limit"},
-	causeShrink: {"shrink", shrinkLease, "no lowering update is due or in flight"},
-	causeIdle:   {"idle", steeringLease, "they have gone, or are wanted again"},
+	causeMax:     {"max", capLease, "they are within the group's limit"},
+	causeShrink:  {"shrink", shrinkLease, "no lowering update is due or in flight"},
+	causeIdle:    {"idle", steeringLease, "they have gone, or are wanted again"},
+	causeBudget:  {"budget", capLease, "the budget has room for them"},
+	causePool:    {"pool", steeringLease, "they are up, or the pool calls for them"},
+	causeBackoff: {"backoff", steeringLease, "launches may be tried"},
+	causeTrial:   {"trial", steeringLease, "the trial is over"},
 }
 
 // fence is one reservation: as Slurm has it, and as it should be.
 type fence struct {
-	cause  cause
-	have   *cluster.Reservation
-	want   nodeset.Set
-	reason string
+	cause   cause
+	have    *cluster.Reservation
+	want    nodeset.Set
+	reason  string
+	opening string // why nodes leave it, if there is more to say than its cause does
 	// lapsing leaves the lease to run out.
 	lapsing bool
 }
@@ -75,6 +84,8 @@ func (g *group) fencedByAny() nodeset.Set {
 	return nodes
 }
 
+func isFence(reservation string) bool { return strings.HasPrefix(reservation, cluster.FencePrefix) }
+
 func fenceName(group string, c cause) string {
 	return cluster.FencePrefix + group + "-" + causeTerms[c].name
 }
@@ -106,8 +117,11 @@ func (d *decision) sortReservations() {
 	}
 	for i := range d.Slurm.Reservations {
 		r := &d.Slurm.Reservations[i]
-		if !strings.HasPrefix(r.Name, cluster.FencePrefix) {
+		if !isFence(r.Name) {
 			d.reserved = d.reserved.Union(r.Nodes)
+			if r.Active {
+				d.inUseByOthers = d.inUseByOthers.Union(r.Nodes)
+			}
 			if r.Roams {
 				d.roaming = r.Name
 			}
@@ -135,11 +149,14 @@ func (d *decision) findFence(reservation string) *fence {
 // should into actions.
 func (d *decision) moveFences() {
 	for _, g := range d.groups {
-		if !d.steered(g) && (!g.leaving() || !d.Slurm.Settings.Admin) {
+		if !g.inCustody || !d.Slurm.Settings.Admin || g.inMaintenance() && !g.leaving() {
 			continue
 		}
 		for c := range causes {
-			d.moveFence(g, &g.fences[c])
+			// A window that turns scalerd off leaves the caps standing.
+			if !g.paused || causeTerms[c].lease != capLease {
+				d.moveFence(g, &g.fences[c])
+			}
 		}
 	}
 }
@@ -160,7 +177,7 @@ func (d *decision) moveFence(g *group, f *fence) {
 		// Nodes leave by an action of their own, which waits for every fence to close.
 		nodes = f.want.Union(f.have.Nodes)
 	case f.want.Empty() || !f.want.Covers(f.have.Nodes):
-		action.Kind, action.Reason = Unfence, count(f.have.Nodes.Minus(f.want).Len(), "node")+" opened: "+terms.lifted
+		action.Kind, action.Reason = Unfence, count(f.have.Nodes.Minus(f.want).Len(), "node")+" opened: "+cmp.Or(f.opening, terms.lifted)
 		if g.leaving() {
 			action.Reason = "scalerd no longer manages the group"
 		}
@@ -168,6 +185,9 @@ func (d *decision) moveFence(g *group, f *fence) {
 		action.Kind = Renew
 	default:
 		return
+	}
+	if action.Kind == Fence && f.opening != "" && !f.want.Covers(f.nodes()) {
+		action.Reason += "; others opened: " + f.opening
 	}
 	action.Nodes = d.Slurm.Names(nodes)
 	action.Lease = &Lease{
@@ -188,7 +208,7 @@ func sortActions(actions []Action) {
 			return 0
 		case Unfence:
 			return 2
-		case PowerUp:
+		case PowerUp, Expedite:
 			return 3
 		}
 		return 1

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"time"
 
 	"scalerd/internal/config"
 	"scalerd/internal/demand"
@@ -14,6 +15,14 @@ import (
 type group struct {
 	config.Group     // as in force now
 	boundary     int // max as the file has it, whatever window is in force
+	index        int
+	window       string // the schedule's, if one is in force
+	inCustody    bool   // the file lets scalerd act on it, or it is being given back
+	paused       bool   // by a window's mode
+	pool         *pool
+	rank         int
+	lead         time.Duration
+	each         cost // of one node
 	cloud        *Cloud
 	mem          *GroupMemory
 
@@ -24,15 +33,34 @@ type group struct {
 	busy    nodeset.Set
 	broken  nodeset.Set // down or drained
 
-	limits fleet.Limits // now, or as last seen
-	want   fleet.Limits
-	// Why the ceiling should move.
+	health     Health
+	inProgress int // boots that are not overdue
+	overdue    nodeset.Set
+	stalled    nodeset.Set // overdue or on trial: booting, but not to be counted on
+
+	limits        fleet.Limits // now, or as last seen
+	want          fleet.Limits
 	ceilingReason string
+	floorReason   string
 	pressed       bool // waiting jobs call for a higher ceiling
 
-	needed int
-	claims []*demand.Claim
-	picked nodeset.Set // off nodes that waiting jobs would take
+	room    int
+	cramped Hold // what limits room, if that isn't max
+	needed  int
+	claims  []*demand.Claim
+	picked  nodeset.Set // off nodes that waiting jobs would take
+
+	coming        int         // nodes that jobs with a begin time will soon need
+	ahead         nodeset.Set // off nodes to wake for them, or for a reservation
+	held          nodeset.Set // idle nodes to keep for them
+	spares        spares
+	free          nodeset.Set // the spares that it has
+	expiring      nodeset.Set // of those, the ones that Slurm will soon power down
+	wakes         []wake
+	surplus       nodeset.Set // nodes that go as soon as they are idle
+	surplusReason string
+
+	stuck, orphans int
 
 	fences [causes]fence
 	holds  []Hold
@@ -47,7 +75,14 @@ func (d *decision) newGroup(facts Facts) *group {
 		members:  facts.Nodes,
 		nodes:    facts.Nodes.Minus(states.Future),
 	}
-	g.Group = *facts.Config
+	g.lead = d.lead(g.mem)
+	g.Group, g.window = facts.Config.At(d.Now, g.lead)
+	g.inCustody = managed(facts.Config.Mode) || g.leaving()
+	g.paused = managed(facts.Config.Mode) && !managed(g.Mode)
+	if d.exhausted {
+		g.Min, g.Warm = facts.Config.Min, 0
+	}
+	g.BaseMax = max(g.BaseMax, g.Warm)
 	g.powered = g.nodes.Minus(states.Off)
 	g.awake = g.powered.Minus(states.Stopping)
 	g.busy = g.nodes.Intersect(states.Busy)
@@ -110,6 +145,13 @@ func (g *group) floorNodes() nodeset.Set {
 	return g.nodes.First(floor)
 }
 
+// dismiss marks nodes to be powered down as soon as they are idle.
+func (g *group) dismiss(nodes nodeset.Set, reason string) {
+	if nodes = nodes.Intersect(g.awake); !nodes.Empty() {
+		g.surplus, g.surplusReason = g.surplus.Union(nodes), reason
+	}
+}
+
 // hold records a limit that keeps the group from what it wants.
 func (g *group) hold(limit Limit, format string, args ...any) {
 	g.holds = append(g.holds, Hold{limit, fmt.Sprintf(format, args...)})
@@ -131,7 +173,23 @@ func (d *decision) describe(g *group) GroupPlan {
 		Fenced: g.fencedByAny().Len(), Needed: g.needed,
 		Known: g.known(), Floor: g.limits.Floor, Ceiling: g.limits.Ceiling,
 		WantFloor: g.want.Floor, WantCeiling: g.want.Ceiling,
-		Holds: g.holds,
+		Holds: g.holds, Window: g.window,
+		Spares: g.free.Len(), WantSpares: g.spares.boot, PowerUp: g.mem.Trial.Verdict,
+		Health: g.health, LaunchFailures: g.mem.Launches.Failures, BootSeconds: g.mem.Launches.BootTime.Seconds(),
+		Spot: g.spot(), SpotPercent: g.mem.Spot.Percent, Rate: g.each.times(g.powered.Len()).perHour,
+		Stuck: g.stuck, Orphans: g.orphans,
+	}
+	if price, known := d.memory.price(&g.Group); known {
+		p.Price = &price
+	}
+	if g.health == BackingOff || g.health == Tripped {
+		p.BackoffUntil = g.mem.Launches.Until
+	}
+	if g.pool != nil {
+		p.Pool = g.pool.Name
+	}
+	if g.cloud != nil {
+		p.Strategy, p.Interruptions = g.cloud.Strategy, len(g.cloud.Advice.Interruptions)
 	}
 	if g.mem.Update != nil {
 		flight := *g.mem.Update

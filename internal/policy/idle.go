@@ -27,19 +27,19 @@ func (d *decision) retireIdle(g *group) {
 		return
 	}
 	f := &g.fences[causeIdle]
-	surplus := idle.Intersect(g.fences[causeMax].want)
-	due := d.overdue(g, idle.Minus(surplus, d.demand.Filled, d.gathered(g)))
-
 	most := min(
-		g.awake.Minus(g.broken).Len()-g.want.Floor,
+		g.awake.Minus(g.broken, g.stalled).Len()-g.want.Floor,
 		g.ShrinkStep.Of(g.boundary)-g.mem.Stopped.inLastMinute(d.Now))
-	going := pick(most, surplus.Intersect(f.nodes()), surplus, due.Intersect(f.nodes()), due)
+	surplus := idle.Intersect(g.surplus)
+	going, reason := pick(most, surplus.Intersect(f.nodes()), surplus), g.surplusReason
+
+	due := d.overdue(g, idle.Intersect(g.free).Minus(surplus))
+	most = min(most-going.Len(), d.spareUp(g).Minus(going).Len()-g.spares.keep)
+	if due = pick(most, due.Intersect(f.nodes()), due.Intersect(g.expiring), due); !due.Empty() {
+		going, reason = going.Union(due), fmt.Sprintf("idle for %s", span(d.idleAfter(g, due)))
+	}
 	if going.Empty() {
 		return
-	}
-	reason := "the group has more nodes up than its limit"
-	if going.Overlaps(due) {
-		reason = fmt.Sprintf("idle for %s", span(d.idleAfter(g, going)))
 	}
 	f.wish(going, reason)
 	if ready := going.Intersect(f.standing(d.Now)); !ready.Empty() {

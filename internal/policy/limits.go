@@ -15,12 +15,12 @@ import (
 func (d *decision) wishLimits(g *group) {
 	if g.leaving() {
 		if g.known() && !d.respectsManual(g) {
-			g.want.Floor = min(g.limits.Floor, g.Min)
+			g.want.Floor, g.floorReason = min(g.limits.Floor, g.Min), "scalerd is giving the group back"
 		}
 		return
 	}
 	if g.Mode != config.ModeOff {
-		g.want.Floor = g.floorWithinMax()
+		d.wishFloor(g)
 		d.wishGrowth(g)
 		d.wishReturn(g)
 	}
@@ -34,10 +34,22 @@ func (d *decision) wishLimits(g *group) {
 	g.want.Floor = min(g.want.Floor, g.want.Ceiling)
 }
 
-// floorWithinMax is min, or as near to it as the floor can rise for now. A
-// cloud starts a floor's nodes whatever the fences say, and beside busy ones.
-func (g *group) floorWithinMax() int {
-	floor, most := g.Min, max(g.Max, g.busy.Len())
+func (d *decision) wishFloor(g *group) {
+	floor := max(g.Min, d.floorForSpares(g))
+	g.want.Floor = g.floorWithinMax(floor)
+	switch {
+	case g.want.Floor == g.limits.Floor:
+	case floor > g.Min:
+		g.floorReason = "the cloud ignores power_up, so the floor keeps nodes ready"
+	default:
+		g.floorReason = fmt.Sprintf("min is %d%s", g.Min, g.during())
+	}
+}
+
+// floorWithinMax is as near to a floor as the group can rise for now. A cloud
+// starts a floor's nodes whatever the fences say, and beside busy ones.
+func (g *group) floorWithinMax(floor int) int {
+	most := max(g.Max, g.busy.Len())
 	if g.cloud == nil || g.limits.Ceiling <= most {
 		return floor
 	}
@@ -53,7 +65,11 @@ func (d *decision) wishGrowth(g *group) {
 		g.want.Ceiling = g.BaseMax
 		g.ceilingReason = fmt.Sprintf("base_max is %d", g.BaseMax)
 	}
-	if g.needed == 0 {
+	if call := d.ceilingAhead(g); call > g.want.Ceiling {
+		g.want.Ceiling = call
+		g.ceilingReason = "spares, or jobs with a begin time, need room"
+	}
+	if g.needed == 0 && g.want.Ceiling <= max(g.limits.Ceiling, g.BaseMax) {
 		return
 	}
 	if call := d.ceilingFor(g, g.GrowAfter); call > g.limits.Ceiling {
@@ -61,8 +77,10 @@ func (d *decision) wishGrowth(g *group) {
 		g.want.Ceiling = max(g.want.Ceiling, call)
 		g.ceilingReason = fmt.Sprintf("waiting jobs need %s more", count(g.needed, "node"))
 	}
-	if g.awake.Len()+g.needed > g.Max || g.overflows() && !d.ceilingIsFixed(g) {
-		g.hold(LimitMax, "jobs need %s more, and max is %d", count(g.needed, "node"), g.Max)
+	if g.overflows() && g.cramped != (Hold{}) {
+		g.holds = append(g.holds, g.cramped)
+	} else if g.needed > 0 && g.awake.Len()+g.needed > g.Max || g.overflows() && !d.ceilingIsFixed(g) {
+		g.hold(LimitMax, "jobs need %s more, and max is %d%s", count(g.needed, "node"), g.Max, g.during())
 	}
 	if g.GrowAfter > 0 && d.ceilingFor(g, 0) > g.want.Ceiling {
 		g.hold(LimitGrowAfter, "jobs raise the ceiling once they have waited %s", span(g.GrowAfter))
@@ -72,6 +90,19 @@ func (d *decision) wishGrowth(g *group) {
 		g.want.Ceiling = from + max(allowed, 0)
 		g.hold(LimitGrowStep, "grow_step opens %s a minute", count(g.GrowStep.Of(g.boundary), "node"))
 	}
+}
+
+// ceilingAhead is the ceiling that leaves room for spares beside the busy nodes,
+// and for the jobs that will soon begin.
+func (d *decision) ceilingAhead(g *group) int {
+	extra := g.coming
+	if !g.busy.Empty() && g.Warm > 0 {
+		extra += max(0, g.Warm-g.free.Len())
+	}
+	if extra == 0 || g.health != Healthy {
+		return 0
+	}
+	return min(g.Max, g.powered.Union(g.picked, g.broken).Len()+extra)
 }
 
 // ceilingFor is the ceiling that would serve the jobs that have waited so long.
@@ -120,7 +151,7 @@ func (d *decision) wishReturn(g *group) {
 
 // unused reports whether the group has no job, and none is waiting for it.
 func (d *decision) unused(g *group) bool {
-	return g.busy.Empty() && g.needed == 0 && !g.nodes.Overlaps(d.demand.Filled)
+	return g.busy.Empty() && g.needed+g.coming == 0 && g.ahead.Union(g.held).Empty() && !g.nodes.Overlaps(d.demand.Filled)
 }
 
 // yieldToOthers drops the wishes that someone else's change, or ignorance, forbids.

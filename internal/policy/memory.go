@@ -11,7 +11,10 @@ import (
 
 // Memory is what scalerd carries from one cycle to the next, and across restarts.
 type Memory struct {
-	Groups map[string]*GroupMemory `json:"groups"`
+	Groups   map[string]*GroupMemory `json:"groups"`
+	Observed time.Time               `json:"observed,omitzero"`
+	Spend    Spend                   `json:"spend"`
+	Bound    map[uint32]Bound        `json:"bound,omitempty"` // by job id
 }
 
 // GroupMemory is the memory of one group.
@@ -44,6 +47,17 @@ type GroupMemory struct {
 
 	Opened  tally `json:"opened,omitempty"`
 	Stopped tally `json:"stopped,omitempty"`
+
+	Launches Launches   `json:"launches"`
+	Trial    Trial      `json:"trial,omitzero"`
+	Spot     SpotMemory `json:"spot,omitzero"`
+	Price    float64    `json:"price,omitempty"` // the last that the cloud gave
+	VCPUs    int        `json:"vcpus,omitempty"`
+	// Strays are instances with no Slurm node, and since when.
+	Strays map[string]time.Time `json:"strays,omitempty"`
+	// FellBack is set while the group has nodes that stood in for a failing one's.
+	FellBack   bool     `json:"fell_back,omitempty"`
+	Partitions []string `json:"partitions,omitempty"`
 }
 
 // Custody is what it takes to give back a group that the file no longer names.
@@ -91,6 +105,8 @@ func (m *Memory) Observe(in Input) {
 	if m.Groups == nil {
 		m.Groups = map[string]*GroupMemory{}
 	}
+	blind := in.Now.Sub(m.Observed).Abs() > blindSpell
+	m.Observed = in.Now
 	for _, facts := range in.Groups {
 		g := m.Groups[facts.Config.Name]
 		if g == nil {
@@ -111,8 +127,16 @@ func (m *Memory) Observe(in Input) {
 		} else if facts.Cloud != nil && facts.Cloud.gone() {
 			g.Update = nil
 		}
+		g.observeBoots(in, facts, blind)
+		if facts.Cloud != nil {
+			g.observeAdvice(facts.Cloud, in.Now)
+			g.observeInstances(in, facts)
+		}
 		g.observeCustody(in, facts)
 	}
+	m.observePools(in)
+	m.observeBound(in)
+	m.observeSpend(in)
 	maps.DeleteFunc(m.Groups, func(name string, g *GroupMemory) bool {
 		return g.Managed == nil && !names(in.Policy, name)
 	})
@@ -120,6 +144,7 @@ func (m *Memory) Observe(in Input) {
 
 // undoClockJump keeps a clock that was set back from stretching every wait.
 func (g *GroupMemory) undoClockJump(now time.Time) {
+	g.Launches.undoClockJump(now)
 	past := []*time.Time{&g.Left, &g.OutsideAt, &g.LastJob, &g.LastUpdate, &g.Lowered}
 	if g.Update != nil {
 		past = append(past, &g.Update.Began, &g.Update.Sent)
@@ -193,6 +218,8 @@ func (m *Memory) Did(action Action, now time.Time) {
 		g.LastJob = now
 	}
 	switch {
+	case action.trial:
+		g.Trial = Trial{Node: action.Nodes[0], Began: now}
 	case action.Kind == PowerDown:
 		g.Stopped.add(len(action.Nodes), now)
 	case action.Update != nil && g.Update != nil:

@@ -24,6 +24,16 @@ func Vet(in Input) error {
 	return errors.Join(problems...)
 }
 
+// VetRights refuses a policy that can't be kept without fences, if scalerd can't make them.
+func VetRights(in Input) error {
+	p, settings := in.Policy, in.Slurm.Settings
+	acts := slices.ContainsFunc(p.Groups, func(g config.Group) bool { return managed(g.Mode) })
+	if settings.Admin || !acts || p.Budget == (config.Budget{}) && len(p.Pools) == 0 {
+		return nil
+	}
+	return fmt.Errorf("a budget or a pool needs Slurm administrator rights: run scalerd as the SlurmUser, %s (User=%[1]s in the unit)", settings.SlurmUser)
+}
+
 func baseMaxFits(service *Service, groups []*group) error {
 	base, others := 0, service.Unnamed
 	if slices.ContainsFunc(groups, func(g *group) bool { return errors.Is(g.cloud.Err, ErrNotRead) }) {
@@ -118,6 +128,10 @@ func (d *decision) noteSuspendTime(g *group) {
 	if g.IdleAfter > suspend {
 		d.note(g.Name, TopicSuspendTime, "Slurm powers idle nodes down after %s, before idle_after (%s); %s",
 			span(suspend), span(g.IdleAfter), d.suspendTimeFix(g, g.IdleAfter+time.Minute))
+	}
+	if g.Warm > 0 && suspend < time.Hour && g.mem.Trial.Verdict != Ignored {
+		d.note(g.Name, TopicSuspendTime, "Slurm powers a spare down after %s, and scalerd must boot another each time; %s",
+			span(suspend), d.suspendTimeFix(g, 2*time.Hour))
 	}
 	if g.cloud == nil && g.Min > 0 && g.nodes.Intersect(d.Slurm.States.Exempt).Len() < g.Min {
 		d.note(g.Name, TopicSuspendTime, "Slurm powers idle nodes down after %s, so scalerd must keep waking them to hold min; "+

@@ -17,8 +17,20 @@ type Plan struct {
 	Actions  []Action    `json:"actions"` // in the order in which to take them
 	Unhelped []Unhelped  `json:"unhelped"`
 	Notices  []Notice    `json:"notices"`
+	Budget   BudgetPlan  `json:"budget"`
 	// Unreadable counts the jobs that were skipped because they made no sense.
 	Unreadable int `json:"unreadable_jobs"`
+}
+
+// BudgetPlan is the estimated spend beside the caps, of which a zero is none.
+type BudgetPlan struct {
+	PerHour   float64 `json:"per_hour"`
+	PerMonth  float64 `json:"per_month"`
+	MaxVCPUs  int     `json:"max_vcpus"`
+	Rate      float64 `json:"spend_per_hour"`
+	Month     float64 `json:"spend_this_month"`
+	VCPUs     int     `json:"vcpus"` // counted only under a budget
+	Exhausted bool    `json:"exhausted"`
 }
 
 // GroupPlan is what a group has, what it should have, and what holds it back.
@@ -28,6 +40,9 @@ type GroupPlan struct {
 	Mode     config.Mode     `json:"mode"`
 	Min      int             `json:"min"`
 	Max      int             `json:"max"`
+
+	Window string `json:"window,omitempty"` // of the schedule
+	Pool   string `json:"pool,omitempty"`
 
 	// Each node is counted in one of these six.
 	Busy        int `json:"busy"`
@@ -39,6 +54,24 @@ type GroupPlan struct {
 
 	Fenced int `json:"fenced"`
 	Needed int `json:"needed"`
+
+	Spares     int     `json:"spares"`
+	WantSpares int     `json:"want_spares"`
+	PowerUp    Verdict `json:"power_up,omitempty"`
+	Stuck      int     `json:"stuck_jobs"`
+	Orphans    int     `json:"orphans"`
+
+	Health         Health    `json:"health"`
+	BackoffUntil   time.Time `json:"backoff_until,omitzero"`
+	LaunchFailures int       `json:"launch_failures"` // since the state began
+	BootSeconds    float64   `json:"boot_seconds"`    // 0 until one is timed
+
+	Spot          bool     `json:"spot"`
+	SpotPercent   float64  `json:"spot_price_percent,omitempty"` // of On-Demand
+	Strategy      string   `json:"spot_strategy,omitempty"`
+	Interruptions int      `json:"interruptions"` // that the cloud still lists
+	Price         *float64 `json:"price"`         // per node-hour; nil if unknown
+	Rate          float64  `json:"spend_per_hour"`
 
 	// Known is false while the cloud can't be read; Floor and Ceiling are then
 	// the last ones seen.
@@ -68,6 +101,10 @@ const (
 	LimitMode         Limit = "mode"
 	LimitUpdate       Limit = "update_in_flight"
 	LimitUpdateFailed Limit = "update_failed"
+	LimitBudget       Limit = "budget"
+	LimitBackoff      Limit = "backoff"
+	LimitBreaker      Limit = "breaker"
+	LimitSpotPrice    Limit = "spot_price"
 	LimitCloud        Limit = "cloud_unavailable"
 )
 
@@ -90,6 +127,11 @@ const (
 	RaiseCeiling Kind = "raise_ceiling"
 	LowerCeiling Kind = "lower_ceiling"
 	RaiseFloor   Kind = "raise_floor"
+	SetStrategy  Kind = "set_strategy"
+	Evict        Kind = "evict" // move jobs off overdue boots
+	Undrain      Kind = "undrain"
+	Expedite     Kind = "expedite" // end the delay that follows such a move
+	Restore      Kind = "restore"
 	LowerFloor   Kind = "lower_floor"
 )
 
@@ -104,7 +146,10 @@ type Action struct {
 	Lease  *Lease        `json:"fence,omitempty"`
 	Update *fleet.Update `json:"update,omitempty"`
 
+	Jobs []uint32 `json:"-"`
+
 	// For Memory.Did.
+	trial        bool
 	opened       int // nodes that count against grow_step
 	ceiling      int
 	afterFailure bool
@@ -136,18 +181,26 @@ type Topic string
 
 // The topics.
 const (
-	TopicRights        Topic = "no_rights"
-	TopicCloud         Topic = "cloud_unavailable"
-	TopicOutsideChange Topic = "outside_change"
-	TopicMaintenance   Topic = "maintenance"
-	TopicUpdateFailed  Topic = "update_failed"
-	TopicUpdateStuck   Topic = "update_stuck"
-	TopicClusterLimit  Topic = "cluster_limit"
-	TopicNoNodes       Topic = "no_nodes"
-	TopicShrinkBlocked Topic = "shrink_blocked"
-	TopicPowerSaving   Topic = "no_power_saving"
-	TopicActionFailed  Topic = "action_failed"
-	TopicState         Topic = "state"
-	TopicStrayFence    Topic = "stray_fence"
-	TopicSuspendTime   Topic = "suspend_time"
+	TopicRights         Topic = "no_rights"
+	TopicCloud          Topic = "cloud_unavailable"
+	TopicOutsideChange  Topic = "outside_change"
+	TopicMaintenance    Topic = "maintenance"
+	TopicUpdateFailed   Topic = "update_failed"
+	TopicUpdateStuck    Topic = "update_stuck"
+	TopicClusterLimit   Topic = "cluster_limit"
+	TopicNoNodes        Topic = "no_nodes"
+	TopicShrinkBlocked  Topic = "shrink_blocked"
+	TopicPowerSaving    Topic = "no_power_saving"
+	TopicActionFailed   Topic = "action_failed"
+	TopicLaunchFailures Topic = "launch_failures"
+	TopicBreaker        Topic = "breaker"
+	TopicOverdueBoot    Topic = "overdue_boot"
+	TopicStuck          Topic = "stuck_jobs"
+	TopicOrphans        Topic = "orphans"
+	TopicAdvice         Topic = "advice_off"
+	TopicBudget         Topic = "budget"
+	TopicNoPrice        Topic = "no_price"
+	TopicStrayFence     Topic = "stray_fence"
+	TopicSuspendTime    Topic = "suspend_time"
+	TopicState          Topic = "state"
 )

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -18,9 +19,10 @@ const removalTime = 30 * time.Minute
 
 // change is an update that a group could be sent next.
 type change struct {
-	group *group
-	to    fleet.Limits
-	kind  Kind
+	group    *group
+	to       fleet.Limits
+	kind     Kind
+	strategy string
 }
 
 // urgency orders changes: raises go before shrinks, and raises for jobs first.
@@ -28,7 +30,7 @@ func (c change) urgency() int {
 	switch {
 	case c.kind == RaiseCeiling && c.group.pressed:
 		return 3
-	case c.kind == RaiseCeiling || c.kind == RaiseFloor:
+	case c.kind == RaiseCeiling || c.kind == RaiseFloor || c.kind == SetStrategy:
 		return 2
 	}
 	return 1
@@ -80,7 +82,8 @@ func (d *decision) updating(g *group) bool {
 // nextChange returns as much of the group's wish as is safe to ask for now. A
 // raise goes alone, so that it never waits for a fence.
 func (d *decision) nextChange(g *group) (change, bool) {
-	if g.want == g.limits || !g.known() || !managed(g.Mode) && !g.leaving() {
+	strategy, _ := d.nextStrategy(g)
+	if g.want == g.limits && strategy == "" || !g.known() || !managed(g.Mode) && !g.leaving() {
 		return change{}, false
 	}
 	c := change{group: g, to: fleet.Limits{Floor: max(g.want.Floor, g.limits.Floor), Ceiling: max(g.want.Ceiling, g.limits.Ceiling)}}
@@ -89,6 +92,8 @@ func (d *decision) nextChange(g *group) (change, bool) {
 		c.kind = RaiseCeiling
 	case c.to.Floor > g.limits.Floor:
 		c.kind = RaiseFloor
+	case strategy != "":
+		c.kind, c.strategy = SetStrategy, strategy
 	case !d.Slurm.Settings.Admin || d.Now.Before(g.mem.ShrinkAt):
 		return change{}, false
 	case g.want.Ceiling < g.limits.Ceiling && d.mayLowerCeiling(g):
@@ -172,7 +177,11 @@ func (d *decision) begin(c change) {
 		moves = append(moves, describeMove("ceiling", g.limits.Ceiling, c.to.Ceiling, g.ceilingReason))
 	}
 	if c.to.Floor != g.limits.Floor {
-		moves = append(moves, describeMove("floor", g.limits.Floor, c.to.Floor, fmt.Sprintf("min is %d", g.Min)))
+		moves = append(moves, describeMove("floor", g.limits.Floor, c.to.Floor, cmp.Or(g.floorReason, "the ceiling or the budget allows no more")))
+	}
+	if c.strategy != "" {
+		_, why := d.nextStrategy(g)
+		moves = append(moves, why)
 	}
 	reason := strings.Join(moves, "; ")
 
@@ -184,7 +193,7 @@ func (d *decision) begin(c change) {
 	token := sha256.Sum256(fmt.Append(nil, g.Name, d.Now.UnixNano(), g.limits, c.to))
 	d.act(Action{
 		Group: g.Name, Kind: c.kind, Reason: reason,
-		Update:       &fleet.Update{Group: g.Name, From: g.limits, To: c.to, Token: fmt.Sprintf("scalerd-%x", token[:16])},
+		Update:       &fleet.Update{Group: g.Name, From: g.limits, To: c.to, Strategy: c.strategy, Token: fmt.Sprintf("scalerd-%x", token[:16])},
 		opened:       max(0, c.to.Ceiling-max(g.limits.Ceiling, g.BaseMax)),
 		afterFailure: g.cloud.Status == fleet.Failed,
 	})
@@ -210,6 +219,9 @@ func (d *decision) followUpdate(g *group) {
 	f.wish(endangered.Union(f.nodes()), flight.Reason)
 
 	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !d.stillWants(g, flight.To) {
+		return
+	}
+	if strategy, _ := d.nextStrategy(g); flight.Strategy != "" && flight.Strategy != strategy {
 		return
 	}
 	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)
