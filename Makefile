@@ -26,8 +26,13 @@ lint:
 e2e:
 	$(GO) test -tags e2e -count=1 -timeout 15m -parallel $(E2E_PARALLEL) ./e2e/...
 
+# With TRACES=DIR, the tables of docs/benchmark.md; without, Go's benchmarks.
 bench:
+ifdef TRACES
+	@$(GO) run ./internal/replay/bench "$(TRACES)"
+else
 	$(GO) test -run '^$$' -bench . -benchmem ./...
+endif
 
 clean:
 	rm -rf bin dist

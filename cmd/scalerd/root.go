@@ -49,7 +49,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(file),
 		newPlanCommand(file),
 		newReleaseCommand(file),
-		newSimulateCommand(),
+		newSimulateCommand(file),
 		newVersionCommand(),
 	)
 	return root

@@ -8,6 +8,7 @@ type Result struct {
 	// Overhead is the billed time in which no job ran on the node.
 	Overhead float64 `json:"overhead_node_hours"`
 	Billed   float64 `json:"billed_node_hours"`
+	Cost     float64 `json:"cost,omitempty"`
 	// A boot wait runs from the moment that a job fits under the cap to its start.
 	BootWait    float64 `json:"mean_boot_wait_seconds"`
 	CPUBootWait float64 `json:"cpu_weighted_boot_wait_seconds"`
@@ -80,5 +81,6 @@ func (m *model) result() Result {
 		billed, overhead = billed+l.billed[i], overhead+unused
 	}
 	r.Billed, r.Overhead = float64(billed)/3600, float64(overhead)/3600
+	r.Cost = r.Billed * m.Price
 	return r
 }

@@ -24,6 +24,7 @@ type Site struct {
 	CPUsPerNode int
 	Nodes       int
 	Boot        time.Duration
+	Price       float64 // per node-hour; 0 if unknown
 	// Progress, if set, is told of each further day that a replay has covered.
 	Progress func()
 }
@@ -36,6 +37,12 @@ type Fixed struct {
 
 // Baseline is Slurm's power saving as the clouds ship it.
 var Baseline = Fixed{Timeout: 10 * time.Minute}
+
+// Defaults of a replay under scalerd.
+const (
+	DefaultBoot        = 4 * time.Minute
+	DefaultSuspendTime = 2 * time.Hour
+)
 
 // PowerSaving replays the jobs without scalerd.
 func (s Site) PowerSaving(ctx context.Context, fixed Fixed) (Result, error) {
