@@ -26,6 +26,7 @@ const (
 // Launches is what a group's boots have shown.
 type Launches struct {
 	Boots    map[string]*Boot `json:"boots,omitempty"` // in progress, by node
+	Up       int              `json:"up,omitempty"`    // nodes, at the last cycle
 	BootTime time.Duration    `json:"boot_time,omitempty"`
 
 	// Strikes counts the back-offs since a boot last succeeded, and Missed those
@@ -74,6 +75,7 @@ func locate(nodes []cluster.Node, name string, last int) int {
 // round is what the boots of one cycle showed.
 type round struct {
 	succeeded bool
+	cameUp    int
 	took      time.Duration // the longest timed boot
 	failed    int
 	cause     string
@@ -118,6 +120,9 @@ func (g *GroupMemory) observeBoots(in Input, facts Facts, blind bool) {
 		}
 		l.Boots[in.Slurm.Nodes[node].Name] = &Boot{Since: in.Now, Timed: !blind, node: node}
 	}
+	// A quick boot can begin and end between two cycles.
+	up := facts.Nodes.Intersect(in.Slurm.States.Up).Minus(in.Slurm.States.Down).Len()
+	r.succeeded, l.Up = r.succeeded || up > l.Up+r.cameUp, up
 	l.readReasons(in, facts, &r)
 	if l.account(r, facts.Config, in.Now) {
 		g.Spot.note(in.Now)
@@ -138,6 +143,7 @@ func (l *Launches) overdueAfter(p *config.Policy, g *config.Group) time.Duration
 func (l *Launches) bootEnded(in Input, boot *Boot, blind, excused bool, r *round) {
 	states, reason := &in.Slurm.States, in.Slurm.Nodes[boot.node].Reason
 	if states.Up.Has(boot.node) && !states.Down.Has(boot.node) {
+		r.cameUp++
 		// A boot from before the failure says nothing of capacity since.
 		r.succeeded = r.succeeded || boot.Overdue || !boot.Since.Before(l.Struck)
 		if boot.Timed && !blind {

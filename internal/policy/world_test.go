@@ -25,6 +25,7 @@ type world struct {
 	policy  *config.Policy
 	slurm   cluster.Snapshot
 	clouds  map[string]*fleet.Group
+	advice  map[string]fleet.Advice
 	service policy.Service
 	memory  policy.Memory
 	plan    policy.Plan
@@ -32,7 +33,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, toml string) *world {
-	w := &world{t: t, now: time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC), clouds: map[string]*fleet.Group{}}
+	w := &world{t: t, now: time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC), clouds: map[string]*fleet.Group{}, advice: map[string]fleet.Advice{}}
 	w.slurm.Settings = cluster.Settings{Admin: true, SlurmUser: "slurm", ResumeTimeout: 30 * time.Minute, SuspendTimeout: time.Minute}
 	w.load(toml)
 	return w
@@ -149,7 +150,7 @@ func (w *world) input() policy.Input {
 	for i, nodes := range policy.Members(roster, w.slurm.Nodes) {
 		facts := policy.Facts{Config: &roster[i], Nodes: nodes}
 		if g := w.clouds[roster[i].Name]; g != nil {
-			facts.Cloud = &policy.Cloud{Group: *g, ReadAt: w.now, Service: &w.service}
+			facts.Cloud = &policy.Cloud{Group: *g, ReadAt: w.now, Advice: w.advice[roster[i].Name], Service: &w.service}
 		}
 		in.Groups = append(in.Groups, facts)
 	}
