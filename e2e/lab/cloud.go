@@ -46,6 +46,9 @@ type PowerEvent struct {
 	Resume bool
 }
 
+// Group is the name of the node's group.
+func (e PowerEvent) Group() string { return e.Node[:strings.LastIndex(e.Node, "-")] }
+
 // PowerLog returns every resume and suspend so far, oldest first.
 func (l *Lab) PowerLog() []PowerEvent {
 	var events []PowerEvent

@@ -46,8 +46,7 @@ func (b backend) Instances() (instances []pcstest.Instance) {
 		switch {
 		case e.Resume && !runs:
 			running[e.Node] = len(instances)
-			group := e.Node[:strings.LastIndex(e.Node, "-")]
-			instances = append(instances, pcstest.Instance{ID: lab.InstanceID(e.Node), Group: group, Address: "127.0.0.1", Launched: e.At})
+			instances = append(instances, pcstest.Instance{ID: lab.InstanceID(e.Node), Group: e.Group(), Address: "127.0.0.1", Launched: e.At})
 		case !e.Resume && runs:
 			instances[i].Ended = e.At
 			delete(running, e.Node)

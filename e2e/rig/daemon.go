@@ -163,12 +163,18 @@ func (d *Daemon) AwaitGroup(name, what string, condition func(policy.GroupPlan) 
 	})
 }
 
-// AwaitNotice waits until the daemon reports something on a topic.
-func (d *Daemon) AwaitNotice(topic policy.Topic) {
+// AwaitNotice waits until the daemon reports something on a topic, and returns its text.
+func (d *Daemon) AwaitNotice(topic policy.Topic) (text string) {
 	d.r.t.Helper()
 	d.r.Await("the notice "+string(topic), func() bool {
-		return slices.ContainsFunc(d.Status().Notices, func(n policy.Notice) bool { return n.Topic == topic })
+		for _, n := range d.Status().Notices {
+			if n.Topic == topic {
+				text += n.Text + "\n"
+			}
+		}
+		return text != ""
 	})
+	return text
 }
 
 // AwaitCycles gives the daemon n more cycles in which to do what it must not.

@@ -5,6 +5,7 @@
 package rig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,7 +23,7 @@ import (
 )
 
 const (
-	// Interval is the daemon's.
+	// Interval is the daemon's, unless Options say otherwise.
 	Interval = time.Second
 	// patience bounds every wait. A job can take 30 s to start on a booted node.
 	patience = 100 * time.Second
@@ -32,8 +33,10 @@ const (
 // Options describe a rig.
 type Options struct {
 	// Lab's groups are also the stand-in's, with Count as their ceiling.
-	Lab    lab.Options
-	Floors map[string]int
+	Lab      lab.Options
+	Floors   map[string]int
+	Spot     []string // the groups that run on Spot
+	Interval time.Duration
 	// Policy is the policy file without [daemon], [slurm] and [pcs].
 	Policy string
 	// User runs scalerd; the default is the SlurmUser.
@@ -65,6 +68,7 @@ type Rig struct {
 	dir      string // scalerd's binary, policy, logs and Slurm clients
 	user     lab.User
 	unknowns Unknowns
+	interval time.Duration
 	runs     int
 }
 
@@ -75,7 +79,7 @@ func New(t *testing.T, o Options) *Rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &Rig{Lab: lab.Start(t, o.Lab), t: t, user: lab.SlurmUser, unknowns: o.Unknowns}
+	r := &Rig{Lab: lab.Start(t, o.Lab), t: t, user: lab.SlurmUser, unknowns: o.Unknowns, interval: cmp.Or(o.Interval, Interval)}
 	if o.User != nil {
 		r.user = *o.User
 	}
@@ -88,7 +92,9 @@ func New(t *testing.T, o Options) *Rig {
 	c := pcstest.Cluster{Name: cluster, UpdateTakes: time.Second, Backend: cloud, Unknowns: o.Unknowns.Unknowns}
 	for _, g := range o.Lab.Groups {
 		floor := o.Floors[g.Name]
-		c.Groups = append(c.Groups, pcstest.Group{Name: g.Name, Limits: fleet.Limits{Floor: floor, Ceiling: g.Count}})
+		c.Groups = append(c.Groups, pcstest.Group{
+			Name: g.Name, Limits: fleet.Limits{Floor: floor, Ceiling: g.Count}, Spot: slices.Contains(o.Spot, g.Name),
+		})
 		r.must(cloud.set("power_up", g.Nodes()[:floor]))
 	}
 	r.PCS = pcstest.Start(t, c)
@@ -131,7 +137,7 @@ func (r *Rig) read(name string) string {
 func (r *Rig) SetPolicy(policy string) {
 	r.t.Helper()
 	const header = "[daemon]\nstate_dir = %q\ninterval = %q\n[slurm]\nbin_dir = %q\ntimeout = \"5s\"\n[pcs]\ncluster = %q\n"
-	r.write("scalerd.toml", fmt.Sprintf(header, r.StateDir, Interval, r.dir, cluster)+policy+"\n", 0o644)
+	r.write("scalerd.toml", fmt.Sprintf(header, r.StateDir, r.interval, r.dir, cluster)+policy+"\n", 0o644)
 }
 
 // Await fails the test unless the condition comes true.
