@@ -41,7 +41,7 @@ func TestPlanBesideTheDaemonShowsTheRestWhenAGroupIsUnreadable(t *testing.T) {
 
 	plan := r.Spawn("plan").Succeed()
 	wantMatch(t, plan, `^cap +on +0-1 +0 +0 +0 +1 +0 `)
-	wantMatch(t, plan, `^od +on +0-3 .* 0 +3 +-$`)
+	wantMatch(t, plan, `^od +on +0-3 .* 0 +3 +\S+ +-$`)
 	wantMatch(t, plan, `^gone .* \? +\? `)
 	wantMatch(t, plan, `^  gone +cloud_unavailable +\S`)
 	wantMatch(t, plan, `^  1 job +held +\S`)

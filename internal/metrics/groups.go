@@ -24,22 +24,22 @@ func nodeCount(name, help string, count func(*policy.GroupPlan) int) family {
 // cloudCount has no series while the cloud can't be read, since a 0 or an old
 // value would pass for a fact.
 func cloudCount(name, help string, count func(*policy.GroupPlan) int) family {
-	return groupGauge(name+"_nodes", help, nil, func(g *policy.GroupPlan, emit emit) {
-		if g.Known {
-			emit(float64(count(g)))
-		}
-	})
+	return groupGauge(name+"_nodes", help, nil, func(g *policy.GroupPlan, emit emit) { emit.when(g.Known, float64(count(g))) })
 }
 
 func groupFamilies() []family {
 	return []family{
-		groupGauge("info", "Always 1; the labels describe the group.", []string{"provider", "mode"},
-			func(g *policy.GroupPlan, emit emit) { emit(1, string(g.Provider), string(g.Mode)) }),
+		groupGauge("info", "Always 1; the labels describe the group.", []string{"provider", "mode", "pool"},
+			func(g *policy.GroupPlan, emit emit) { emit(1, string(g.Provider), string(g.Mode), g.Pool) }),
+		groupGauge("schedule_window_info", "Always 1; the label is the schedule's window in force.", []string{"window"},
+			func(g *policy.GroupPlan, emit emit) { emit.when(g.Window != "", 1, g.Window) }),
 		groupGauge("nodes", "Nodes in Slurm, each in one state.", []string{"state"}, readStates),
 		nodeCount("needed", "Nodes that runnable pending jobs would take beyond those up or booting, before any limit.",
 			func(g *policy.GroupPlan) int { return g.Needed }),
 		nodeCount("fenced", "Nodes in one of scalerd's reservations.",
 			func(g *policy.GroupPlan) int { return g.Fenced }),
+		nodeCount("spare", "Nodes that are up or booting with no job.", func(g *policy.GroupPlan) int { return g.Spares }),
+		nodeCount("wanted_spare", "Spares that scalerd means to keep.", func(g *policy.GroupPlan) int { return g.WantSpares }),
 		nodeCount("min", "The policy's min.", func(g *policy.GroupPlan) int { return g.Min }),
 		nodeCount("max", "The policy's max.", func(g *policy.GroupPlan) int { return g.Max }),
 		cloudCount("floor", "The minimum that the cloud holds now.",
@@ -53,11 +53,7 @@ func groupFamilies() []family {
 		groupGauge("cloud_readable", "1 if the group's floor and ceiling are known.", nil,
 			func(g *policy.GroupPlan, emit emit) { emit(oneIf(g.Known)) }),
 		groupGauge("limited", "1 for the limit that keeps the group from the nodes it needs; absent if none does.", []string{"limit"},
-			func(g *policy.GroupPlan, emit emit) {
-				if g.LimitedBy != "" {
-					emit(1, string(g.LimitedBy))
-				}
-			}),
+			func(g *policy.GroupPlan, emit emit) { emit.when(g.LimitedBy != "", 1, string(g.LimitedBy)) }),
 		groupGauge("update_in_flight", "1 while an update that scalerd began has not ended.", nil,
 			func(g *policy.GroupPlan, emit emit) { emit(oneIf(g.Update != nil)) }),
 		groupGauge("update_start_timestamp_seconds", "When the update in flight began; absent without one.", nil,

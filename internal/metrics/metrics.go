@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,12 +16,21 @@ import (
 func Register(registry prometheus.Registerer, version string, report func() *control.Report) error {
 	return registry.Register(&collector{
 		report:   report,
-		families: append(daemonFamilies(version), groupFamilies()...),
+		families: slices.Concat(daemonFamilies(version), groupFamilies(), launchFamilies(), spendFamilies()),
 	})
 }
 
 // emit adds one series to a family.
 type emit func(value float64, labelValues ...string)
+
+func (e emit) when(known bool, value float64, labelValues ...string) {
+	if known {
+		e(value, labelValues...)
+	}
+}
+
+// ifSet is for a value whose zero means none.
+func (e emit) ifSet(value float64) { e.when(value != 0, value) }
 
 // family is a metric, and the way to read its series from a report.
 type family struct {
@@ -34,7 +44,10 @@ func gauge(name, help string, labels []string, read func(*control.Report, emit))
 }
 
 func counter(name, help string, labels []string, read func(*control.Report, emit)) family {
-	f := gauge(name, help, labels, read)
+	return gauge(name, help, labels, read).counting()
+}
+
+func (f family) counting() family {
 	f.kind = prometheus.CounterValue
 	return f
 }

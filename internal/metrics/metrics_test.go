@@ -28,11 +28,15 @@ func fullReport() *control.Report {
 				Busy: 2, Idle: 3, Booting: 4, Stopping: 5, Off: 6, Unavailable: 7, Fenced: 8, Needed: 9,
 				Known: true, Floor: 10, Ceiling: 27, WantFloor: 11, WantCeiling: 36,
 				LimitedBy: policy.LimitUpdate, Update: &policy.Flight{Began: time.Unix(900, 0)},
+				Pool: "batch", Window: "days", Spares: 21, WantSpares: 22, PowerUp: policy.Ignored, Stuck: 23, Orphans: 24,
+				Health: policy.BackingOff, BackoffUntil: time.Unix(1200, 0), LaunchFailures: 25, BootSeconds: 180,
+				Spot: true, SpotPercent: 40, Strategy: "lowest-price", Interruptions: 26, Price: new(0.5), Rate: 7,
 			}, {
 				Name: "gpu", Provider: "pcs", Mode: "observe", Max: 4, Ceiling: 4,
 			}},
 			Unhelped:   []policy.Unhelped{{Cause: demand.Held, Jobs: 12}},
 			Unreadable: 13,
+			Budget:     policy.BudgetPlan{PerHour: 30, PerMonth: 9000, MaxVCPUs: 512, Rate: 7.5, Month: 123.25, VCPUs: 56},
 			Notices: []policy.Notice{
 				{Topic: policy.TopicRights},
 				{Group: "gpu", Topic: policy.TopicCloud, Text: "denied"},
@@ -89,7 +93,7 @@ scalerd_group_cloud_readable{group="gpu"} 0
 scalerd_group_cloud_readable{group="spot"} 1
 scalerd_group_fenced_nodes{group="spot"} 8
 scalerd_group_floor_nodes{group="spot"} 10
-scalerd_group_info{group="gpu",mode="observe",provider="pcs"} 1
+scalerd_group_info{group="gpu",mode="observe",pool="",provider="pcs"} 1
 scalerd_group_limited{group="spot",limit="update_in_flight"} 1
 scalerd_group_max_nodes{group="spot"} 64
 scalerd_group_min_nodes{group="spot"} 1
@@ -109,6 +113,30 @@ scalerd_last_successful_cycle_timestamp_seconds 1000.5
 scalerd_notices{group="",topic="no_rights"} 1
 scalerd_notices{group="gpu",topic="cloud_unavailable"} 2
 scalerd_unhelped_jobs{cause="held"} 12
+scalerd_budget_exhausted 0
+scalerd_budget_max_vcpus 512
+scalerd_budget_per_hour 30
+scalerd_budget_per_month 9000
+scalerd_spend_per_hour 7.5
+scalerd_spend_this_month 123.25
+scalerd_vcpus 56
+scalerd_group_backoff_end_timestamp_seconds{group="spot"} 1200
+scalerd_group_boot_duration_seconds{group="spot"} 180
+scalerd_group_health{group="spot",state="backoff"} 1
+scalerd_group_health{group="spot",state="ok"} 0
+scalerd_group_launch_failures_total{group="spot"} 25
+scalerd_group_node_price_per_hour{group="spot"} 0.5
+scalerd_group_orphan_instances{group="spot"} 24
+scalerd_group_power_up_launches{group="spot"} 0
+scalerd_group_schedule_window_info{group="spot",window="days"} 1
+scalerd_group_spare_nodes{group="spot"} 21
+scalerd_group_spend_per_hour{group="spot"} 7
+scalerd_group_spot{group="spot"} 1
+scalerd_group_spot_interruptions{group="spot"} 26
+scalerd_group_spot_price_ratio{group="spot"} 0.4
+scalerd_group_spot_strategy_info{group="spot",strategy="lowest-price"} 1
+scalerd_group_stuck_jobs{group="spot"} 23
+scalerd_group_wanted_spare_nodes{group="spot"} 22
 scalerd_unreadable_jobs 13`) {
 		if want = strings.TrimSpace(want); !slices.Contains(got, want) {
 			t.Errorf("no series %s", want)
@@ -116,11 +144,11 @@ scalerd_unreadable_jobs 13`) {
 	}
 }
 
-func TestUnknownLimitsHaveNoSeries(t *testing.T) {
-	unknown := regexp.MustCompile(`(floor|ceiling)_nodes\{group="gpu"`)
+func TestUnknownValuesHaveNoSeries(t *testing.T) {
+	unknown := regexp.MustCompile(`((floor|ceiling)_nodes|per_hour|_seconds|_ratio|_launches|_interruptions|(window|strategy)_info)\{group="gpu"`)
 	for _, series := range scrape(t, registry(t, fullReport)) {
 		if unknown.MatchString(series) {
-			t.Errorf("%s is shown though the cloud can't be read", series)
+			t.Errorf("%s is shown though nothing is known of it", series)
 		}
 	}
 }

@@ -87,6 +87,10 @@ type GroupPlan struct {
 	Update    *Flight `json:"update,omitempty"`
 }
 
+// Priced reports whether Rate means anything. Under a budget, a group with no
+// price of its own may be charged at another's.
+func (g *GroupPlan) Priced() bool { return g.Price != nil || g.Rate > 0 }
+
 // Limit names something that keeps a group from the nodes that it needs.
 type Limit string
 
