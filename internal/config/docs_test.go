@@ -35,6 +35,8 @@ func TestReferenceListsEveryKeyAndDefault(t *testing.T) {
 	presets := map[string]map[string]string{
 		daemonSection.header: daemonKeys.presets(), slurmSection.header: slurmKeys.presets(), pcsSection.header: pcsKeys.presets(),
 		groupSection.header: groupKeys.presets(), scheduleSection.header: scheduleKeys.presets(),
+		asgSection.header: asgKeys.presets(), eksSection.header: eksKeys.presets(), batchSection.header: batchKeys.presets(),
+		gceSection.header: gceKeys.presets(), gkeAWSSection.header: gkeAWSKeys.presets(),
 		poolSection.header: poolKeys.presets(), budgetSection.header: budgetKeys.presets(),
 	}
 	row := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (?:`([^`]+)` \\|)?")

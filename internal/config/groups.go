@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"scalerd/internal/hostlist"
 )
@@ -52,6 +53,7 @@ func (r *reader) groups(tables []*entry, poolOf map[string]*entry, defaults *ent
 		fill(r, &g, poolOf[g.Name], pooledKeys)
 		fill(r, &g, table, groupKeys)
 		from := origin{table, defaults}
+		r.fitProvider(&g, from)
 		if table.get("schedule") != nil {
 			g.Schedules = r.schedules(table.get("schedule"))
 		}
@@ -90,6 +92,7 @@ func (r *reader) checkBoundaries(g *Group, from origin) bool {
 		r.report(from.get("min"), "%d is above group %s's max of %d; lower min, or raise max", g.Min, g.Name, g.Max)
 		return false
 	}
+	r.checkServiceLimit(g, from.get("max"))
 	if g.Warm > g.Max {
 		r.report(from.get("warm"), "%d is above group %s's max of %d; lower warm, or raise max", g.Warm, g.Name, g.Max)
 	}
@@ -100,8 +103,8 @@ func (r *reader) checkBoundaries(g *Group, from origin) bool {
 }
 
 func (r *reader) checkCeiling(g *Group, ceiling int, at *entry) {
-	if r.checkInside(g, ceiling, at) && ceiling == 0 && g.Provider == ProviderPCS {
-		r.report(at, `group %s's PCS ceiling can't be 0; write at least 1, or mode = "off" to leave the group alone`, g.Name)
+	if r.checkInside(g, ceiling, at) && ceiling == 0 && g.Provider != ProviderSlurm {
+		r.report(at, `group %s's %s ceiling can't be 0; write at least 1, or mode = "off" to leave the group alone`, g.Name, strings.ToUpper(string(g.Provider)))
 	}
 }
 
@@ -172,20 +175,6 @@ func (r *reader) checkWindowCount(groups []Group, root *entry) bool {
 		r.report(root, "the groups have %d windows in all, more than the limit of %d; list several days or dates in one window", windows, maxWindows)
 	}
 	return windows <= maxWindows
-}
-
-func (r *reader) checkCluster(p *Policy, root *entry) {
-	pcs := root.get("pcs")
-	if p.PCS.Cluster != "" || !r.sound(pcs, pcs.get("cluster")) {
-		return
-	}
-	for i := range p.Groups {
-		from := originOf(&p.Groups[i], root)
-		if p.Groups[i].Provider == ProviderPCS && r.sound(from.get("provider")) {
-			r.report(from.own, `a pcs group needs its cluster; add cluster = "NAME" to a [pcs] table, or provider = "slurm" here if the cluster isn't on AWS PCS`)
-			return
-		}
-	}
 }
 
 var numberedNode = regexp.MustCompile(`^(.+)-[1-9]\d*$`)

@@ -96,6 +96,11 @@ func (r *reader) policy(root *entry) *Policy {
 		Daemon: read(r, root.get("daemon"), daemonSection, daemonKeys),
 		Slurm:  read(r, root.get("slurm"), slurmSection, slurmKeys),
 		PCS:    read(r, root.get("pcs"), pcsSection, pcsKeys),
+		ASG:    read(r, root.get("asg"), asgSection, asgKeys),
+		EKS:    read(r, root.get("eks"), eksSection, eksKeys),
+		Batch:  read(r, root.get("batch"), batchSection, batchKeys),
+		GCE:    read(r, root.get("gce"), gceSection, gceKeys),
+		GKEAWS: read(r, root.get("gke-aws"), gkeAWSSection, gkeAWSKeys),
 		Budget: read(r, root.get("budget"), budgetSection, budgetKeys),
 	}
 	r.anchor(&p.Daemon.StateDir)
@@ -109,7 +114,7 @@ func (r *reader) policy(root *entry) *Policy {
 	p.Pools, poolOf = r.pools(r.named(root.get("pool"), maxPools), groups)
 	p.Groups = r.groups(groups, poolOf, root.get("defaults"))
 
-	r.checkCluster(p, root)
+	r.checkProviderTables(p, root)
 	r.checkNodes(p.Groups, root)
 	if r.checkWindowCount(p.Groups, root) {
 		r.checkFloors(p, root.get("budget"))

@@ -32,7 +32,7 @@ func TestDefaults(t *testing.T) {
 		Groups: []Group{{
 			Name: "spot", Provider: ProviderPCS, Max: 64, BaseMax: 64, Mode: ModeOn, Share: 1,
 			ShrinkAfter: 30 * time.Minute, RespectManual: time.Hour, Overhead: 1, Binding: BindEarly,
-			Backoff: 3 * time.Minute, Repair: true, StuckAfter: 30 * time.Minute,
+			Backoff: 3 * time.Minute, Repair: true, StuckAfter: 30 * time.Minute, JoinTimeout: 15 * time.Minute,
 		}},
 		Pools: []Pool{{Name: "p", Groups: []string{"spot"}, FallbackAfter: 3 * time.Minute, SpotShare: 100}},
 	}
@@ -109,7 +109,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 			GrowAfter: 3 * time.Second, GrowStep: Step{Count: 4}, ShrinkStep: Step{Percent: 25},
 			IdleAfter: 90 * time.Second, ShrinkAfter: 48 * time.Hour, RespectManual: 90 * time.Minute,
 			Warm: 2, Learn: true, Overhead: 0.55, Binding: BindLate, Price: new(0.0), Backoff: 4 * time.Second,
-			MaxSpotPricePercent: 70, SpotStrategies: []string{"lowest-price", "capacity-optimized"}, StuckAfter: 5 * time.Second,
+			MaxSpotPricePercent: 70, SpotStrategies: []string{"lowest-price", "capacity-optimized"}, StuckAfter: 5 * time.Second, JoinTimeout: 15 * time.Minute,
 		}},
 		Pools:  []Pool{{Name: "p", Groups: []string{"z"}, FallbackAfter: 7 * time.Second, SpotShare: 60, OnDemandBase: 5}},
 		Budget: Budget{PerHour: 10, PerMonth: 2000.5, MaxVCPUs: 96},

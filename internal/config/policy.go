@@ -25,6 +25,11 @@ type Policy struct {
 	Daemon Daemon
 	Slurm  Slurm
 	PCS    PCS
+	ASG    ASG
+	EKS    EKS
+	Batch  Batch
+	GCE    GCE
+	GKEAWS GKEAWS
 	Groups []Group // in the file's order
 	Pools  []Pool
 	Budget Budget
@@ -42,21 +47,6 @@ type Slurm struct {
 	BinDir  string        // empty for PATH
 	Timeout time.Duration // for each client call
 }
-
-// PCS is the [pcs] table.
-type PCS struct {
-	Cluster string
-	Region  string
-}
-
-// Provider names the service that holds a group.
-type Provider string
-
-// The providers.
-const (
-	ProviderPCS   Provider = "pcs"
-	ProviderSlurm Provider = "slurm"
-)
 
 // Mode says what scalerd may do to a group.
 type Mode string
@@ -107,6 +97,16 @@ type Group struct {
 	SpotStrategies      []string
 	Repair              bool
 	StuckAfter          time.Duration
+	JoinTimeout         time.Duration
+
+	ProviderKeys
+}
+
+// ProviderKeys are the group keys that belong to one provider each.
+type ProviderKeys struct {
+	JobQueue      string
+	JobDefinition string
+	NodesPerHost  int
 }
 
 // Step limits nodes per minute, as a count or as a percentage of a group's

@@ -14,6 +14,7 @@ type key[T any] struct {
 	preset any // the default, as the file would give it; nil for none
 	set    func(into *T, value any) error
 	get    func(from *T) any // nil when unset
+	clear  func(in *T)
 }
 
 type schema[T any] []key[T]
@@ -23,6 +24,7 @@ func field[T, V any](name string, preset any, parse parser[V], place func(*T) *V
 		name:   name,
 		preset: preset,
 		get:    func(from *T) any { return *place(from) },
+		clear:  func(in *T) { *place(in) = *new(V) },
 		set: func(into *T, value any) error {
 			v, err := parse(value)
 			if err == nil {
@@ -98,8 +100,32 @@ var pcsKeys = schema[PCS]{
 	optional("region", parseRegion, func(p *PCS) *string { return &p.Region }),
 }
 
+var asgKeys = schema[ASG]{
+	optional("region", parseRegion, func(a *ASG) *string { return &a.Region }),
+}
+
+var eksKeys = schema[EKS]{
+	optional("cluster", parseClusterName, func(e *EKS) *string { return &e.Cluster }),
+	optional("region", parseRegion, func(e *EKS) *string { return &e.Region }),
+}
+
+var batchKeys = schema[Batch]{
+	optional("region", parseRegion, func(b *Batch) *string { return &b.Region }),
+}
+
+var gceKeys = schema[GCE]{
+	optional("project", parseProject, func(g *GCE) *string { return &g.Project }),
+	optional("zone", parseZone, func(g *GCE) *string { return &g.Zone }),
+}
+
+var gkeAWSKeys = schema[GKEAWS]{
+	optional("project", parseProject, func(g *GKEAWS) *string { return &g.Project }),
+	optional("location", parseLocation, func(g *GKEAWS) *string { return &g.Location }),
+	optional("cluster", parseClusterName, func(g *GKEAWS) *string { return &g.Cluster }),
+}
+
 var groupKeys = schema[Group]{
-	field("provider", "pcs", oneOf(ProviderPCS, ProviderSlurm), func(g *Group) *Provider { return &g.Provider }),
+	field("provider", "pcs", parseProvider, func(g *Group) *Provider { return &g.Provider }),
 	optional("nodes", parseText, func(g *Group) *string { return &g.Nodes }),
 	field("min", int64(0), parseNodeCount, func(g *Group) *int { return &g.Min }),
 	field("max", nil, parseNodeCount, func(g *Group) *int { return &g.Max }),
@@ -122,6 +148,10 @@ var groupKeys = schema[Group]{
 	optional("spot_strategies", listOf(parseStrategy), func(g *Group) *[]string { return &g.SpotStrategies }),
 	field("repair", true, parseBool, func(g *Group) *bool { return &g.Repair }),
 	field("stuck_after", "30m", parsePeriod, func(g *Group) *time.Duration { return &g.StuckAfter }),
+	field("join_timeout", "15m", parsePeriod, func(g *Group) *time.Duration { return &g.JoinTimeout }),
+	optional("job_queue", parseJobQueue, func(g *Group) *string { return &g.JobQueue }),
+	optional("job_definition", parseJobDefinition, func(g *Group) *string { return &g.JobDefinition }),
+	optional("nodes_per_host", wholeNumber(1, 1000), func(g *Group) *int { return &g.NodesPerHost }),
 }
 
 var scheduleKeys = schema[Schedule]{
@@ -160,14 +190,22 @@ type section struct {
 }
 
 var (
-	rootSection     = section{"", []string{"daemon", "slurm", "pcs", "defaults", "group", "pool", "budget"}}
+	rootSection     = section{"", []string{"daemon", "slurm", "pcs", "asg", "eks", "batch", "gce", "gke-aws", "defaults", "group", "pool", "budget"}}
 	daemonSection   = section{"[daemon]", daemonKeys.names()}
 	slurmSection    = section{"[slurm]", slurmKeys.names()}
 	pcsSection      = section{"[pcs]", pcsKeys.names()}
+	asgSection      = section{"[asg]", asgKeys.names()}
+	eksSection      = section{"[eks]", eksKeys.names()}
+	batchSection    = section{"[batch]", batchKeys.names()}
+	gceSection      = section{"[gce]", gceKeys.names()}
+	gkeAWSSection   = section{"[gke-aws]", gkeAWSKeys.names()}
 	groupSection    = section{"[group.NAME]", append(groupKeys.names(), "schedule")}
 	scheduleSection = section{"[[group.NAME.schedule]]", scheduleKeys.names()}
 	poolSection     = section{"[pool.NAME]", append(poolKeys.names(), pooledKeys.names()...)}
 	budgetSection   = section{"[budget]", budgetKeys.names()}
 
-	sections = []section{daemonSection, slurmSection, pcsSection, groupSection, scheduleSection, poolSection, budgetSection}
+	sections = []section{
+		daemonSection, slurmSection, pcsSection, asgSection, eksSection, batchSection, gceSection, gkeAWSSection,
+		groupSection, scheduleSection, poolSection, budgetSection,
+	}
 )

@@ -34,14 +34,13 @@ func newClouds(now func() time.Time, j *journal, changed func()) *clouds {
 // so that its groups can be given back.
 func (c *clouds) connect(s *setup, roster []config.Group) {
 	c.mu.Lock()
-	moved := c.policy != nil && c.policy.PCS != s.policy.PCS
 	for name, provider := range s.Providers {
 		l := c.links[name]
 		if l == nil {
 			l = &link{clouds: c}
 			c.links[name] = l
 		}
-		if moved {
+		if c.policy != nil && !c.policy.SameCloud(s.policy, name) {
 			l.reading, l.counsel.groups = reading{}, nil
 		}
 		l.provider, l.due, l.counsel.asked = provider, time.Time{}, time.Time{}
