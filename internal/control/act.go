@@ -29,6 +29,10 @@ func (c *Controller) act(ctx context.Context, plan *policy.Plan) (moved bool) {
 		if unclosed[action.Group] && (action.Kind == policy.Unfence || action.Kind == policy.PowerUp || action.Kind == policy.Expedite) {
 			continue
 		}
+		if action.Lease != nil {
+			c.rivalry.gave(action.Lease.Name, action.Lease.Until)
+			c.rivalry.wrote = true
+		}
 		err := c.tellSlurm(ctx, action)
 		c.journal.acted(action, err)
 		if err != nil {

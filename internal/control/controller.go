@@ -34,6 +34,7 @@ type Controller struct {
 	saveErr  error
 	loss     loss
 	firstRun bool // no state was found, and Slurm is yet to be read
+	rivalry  rivalry
 	vetted   bool
 	readTime time.Duration // that the last cycle spent reading Slurm
 }

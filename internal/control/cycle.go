@@ -22,12 +22,18 @@ func (e *UnfitError) Unwrap() error { return e.Err }
 func (c *Controller) Cycle(ctx context.Context) (again bool, err error) {
 	began := time.Now()
 	var plan *policy.Plan
+	lastRan := c.memory.Observed
 	in, err := c.observe(ctx)
 	if err == nil {
 		plan = new(policy.Decide(in, c.memory))
 		c.noteState(in, plan)
-		again = c.act(ctx, plan)
-		c.saveIfDue()
+		if c.contend(in, plan, lastRan) {
+			again = c.act(ctx, plan)
+		}
+		// A restart must not take another's fences for its own.
+		if !c.rivalry.yielded && !c.rivalry.unsure {
+			c.saveIfDue()
+		}
 	}
 	if ctx.Err() == nil {
 		c.journal.cycled(plan, time.Since(began), err)

@@ -93,6 +93,17 @@ func fenceName(group string, c cause) string {
 // ShrinkFence names the fence that guards a group's lowering update.
 func ShrinkFence(group string) string { return fenceName(group, causeShrink) }
 
+// LeaseOf returns how long a fence lasts, or 0 for any other reservation.
+func LeaseOf(reservation string) time.Duration {
+	_, name, _ := splitFenceName(reservation)
+	for _, terms := range causeTerms {
+		if terms.name == name {
+			return terms.lease
+		}
+	}
+	return 0
+}
+
 // FenceGroup returns the group that a reservation fences, if it is a fence.
 func FenceGroup(reservation string) (group string, ok bool) {
 	group, _, ok = splitFenceName(reservation)

@@ -204,6 +204,7 @@ const (
 	TopicAdvice         Topic = "advice_off"
 	TopicBudget         Topic = "budget"
 	TopicNoPrice        Topic = "no_price"
+	TopicRival          Topic = "another_instance"
 	TopicStrayFence     Topic = "stray_fence"
 	TopicSuspendTime    Topic = "suspend_time"
 	TopicState          Topic = "state"
