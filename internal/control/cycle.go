@@ -86,7 +86,7 @@ func (c *Controller) vet(in policy.Input) error {
 func (c *Controller) input(p *config.Policy, roster []config.Group, snapshot *cluster.Snapshot, collect bool) (policy.Input, []answer) {
 	in := policy.Input{Policy: p, Now: c.opts.Now(), Slurm: snapshot, Groups: make([]policy.Facts, len(roster))}
 	view, answers := c.clouds.view(collect)
-	for i, nodes := range policy.Members(roster, snapshot.Nodes) {
+	for i, nodes := range policy.RosterMembers(p, roster, snapshot.Nodes) {
 		in.Groups[i] = policy.Facts{Config: &roster[i], Nodes: nodes, Cloud: view.of(&roster[i])}
 	}
 	return in, answers

@@ -160,7 +160,7 @@ func (d *decision) findFence(reservation string) *fence {
 // should into actions.
 func (d *decision) moveFences() {
 	for _, g := range d.groups {
-		if !g.inCustody || !d.Slurm.Settings.Admin || g.inMaintenance() && !g.leaving() {
+		if !g.inCustody || !d.Slurm.Settings.Admin || g.inMaintenance() && !g.leaving() || g.mem.Removed && d.heirIsClosing(g) {
 			continue
 		}
 		for c := range causes {
@@ -170,6 +170,16 @@ func (d *decision) moveFences() {
 			}
 		}
 	}
+}
+
+// heirIsClosing reports whether a group that has taken over some of the fenced
+// nodes, as by a new name, has yet to put up its own fences.
+func (d *decision) heirIsClosing(removed *group) bool {
+	fenced := removed.fencedByAny()
+	return slices.ContainsFunc(d.groups, func(g *group) bool {
+		return g != removed && d.steered(g) && g.nodes.Overlaps(fenced) &&
+			slices.ContainsFunc(g.fences[:], func(f fence) bool { return !f.nodes().Covers(f.want) })
+	})
 }
 
 func (d *decision) moveFence(g *group, f *fence) {

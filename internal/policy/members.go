@@ -37,3 +37,15 @@ func Members(groups []config.Group, nodes []cluster.Node) []nodeset.Set {
 	}
 	return members
 }
+
+// RosterMembers is Members for a Memory.Roster. A group that the policy no
+// longer names keeps only the nodes that no other has taken over.
+func RosterMembers(p *config.Policy, roster []config.Group, nodes []cluster.Node) []nodeset.Set {
+	members := Members(p.Groups, nodes)
+	if removed := roster[len(p.Groups):]; len(removed) > 0 {
+		for _, set := range Members(removed, nodes) {
+			members = append(members, set.Minus(members...))
+		}
+	}
+	return members
+}

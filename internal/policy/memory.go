@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"scalerd/internal/cluster"
 	"scalerd/internal/config"
 	"scalerd/internal/fleet"
 )
@@ -29,6 +30,7 @@ type GroupMemory struct {
 	// Settled is set once the cloud has shown no update in flight. Until then one
 	// may be, from a run whose state is lost.
 	Settled   bool      `json:"settled,omitempty"`
+	Inherited time.Time `json:"inherited,omitzero"` // when it was set beside a shrink fence
 	OutsideAt time.Time `json:"outside_at,omitzero"`
 	// PinnedAtMax is the group's max when someone else lowered its ceiling.
 	PinnedAtMax int `json:"pinned_at_max,omitempty"`
@@ -123,7 +125,9 @@ func (m *Memory) Observe(in Input) {
 		if facts.Cloud != nil && facts.Cloud.Err == nil {
 			g.observeFlight(facts.Cloud, in.Now)
 			g.observeLimits(facts, in.Now)
-			g.Settled = g.Settled || facts.Cloud.Status != fleet.Updating
+			if !g.Settled && facts.Cloud.Status != fleet.Updating {
+				g.settle(in, facts.Config.Name)
+			}
 		} else if facts.Cloud != nil && facts.Cloud.gone() {
 			g.Update = nil
 		}
@@ -142,10 +146,19 @@ func (m *Memory) Observe(in Input) {
 	})
 }
 
+// settle ends the doubt about updates that the memory lacks. A shrink fence
+// tells of one, which may be on its way yet, or have left nodes that are to go.
+func (g *GroupMemory) settle(in Input, name string) {
+	g.Settled = true
+	if slices.ContainsFunc(in.Slurm.Reservations, func(r cluster.Reservation) bool { return r.Name == ShrinkFence(name) }) {
+		g.Inherited, g.Lowered = in.Now, in.Now
+	}
+}
+
 // undoClockJump keeps a clock that was set back from stretching every wait.
 func (g *GroupMemory) undoClockJump(now time.Time) {
 	g.Launches.undoClockJump(now)
-	past := []*time.Time{&g.Left, &g.OutsideAt, &g.LastJob, &g.LastUpdate, &g.Lowered}
+	past := []*time.Time{&g.Left, &g.OutsideAt, &g.LastJob, &g.LastUpdate, &g.Lowered, &g.Inherited}
 	if g.Update != nil {
 		past = append(past, &g.Update.Began, &g.Update.Sent)
 	}

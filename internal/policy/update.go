@@ -186,8 +186,9 @@ func (d *decision) begin(c change) {
 	reason := strings.Join(moves, "; ")
 
 	f := &g.fences[causeShrink]
-	f.wish(g.endangered(g.limits, c.to), reason)
-	if !f.standing(d.Now).Covers(f.want) {
+	endangered := g.endangered(g.limits, c.to)
+	f.wish(endangered.Union(f.want), reason) // an earlier update's nodes may be yet to go
+	if !f.standing(d.Now).Covers(endangered) {
 		return
 	}
 	token := sha256.Sum256(fmt.Append(nil, g.Name, d.Now.UnixNano(), g.limits, c.to))
@@ -210,6 +211,8 @@ func (d *decision) followUpdate(g *group) {
 			// With the state lost, the fence is the only sign of such an update.
 			f.wish(f.nodes(), "a lowering update may be in flight")
 			f.lapsing = !g.known()
+		case d.Now.Sub(g.mem.Inherited) < requestLife:
+			f.wish(f.nodes(), "an earlier run's lowering update may still arrive")
 		case g.nodes.Len() > g.limits.Ceiling && d.Now.Sub(g.mem.Lowered) < removalTime:
 			f.wish(f.nodes(), "the cloud has yet to remove the nodes above its ceiling")
 		}

@@ -62,6 +62,11 @@ func (c *Cluster) Reserve(r Reservation) error {
 	})
 }
 
+// Unreserve deletes a reservation.
+func (c *Cluster) Unreserve(name string) error {
+	return c.edit(func() error { return c.unreserve(name) })
+}
+
 // ChangeLimits starts an update that isn't scalerd's. It takes as long as any.
 func (c *Cluster) ChangeLimits(name string, to fleet.Limits) error {
 	return c.edit(func() error {

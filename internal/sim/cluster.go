@@ -123,7 +123,13 @@ func (c *Cluster) settle() {
 			}
 		}
 	}
-	c.reservations = slices.DeleteFunc(c.reservations, func(r Reservation) bool { return c.due(r.End) })
+	c.reservations = slices.DeleteFunc(c.reservations, func(r Reservation) bool {
+		over := c.due(r.End)
+		if over {
+			c.emit(Event{Kind: FenceLapsed, Fence: r.Name})
+		}
+		return over
+	})
 	c.runJobs()
 	for _, g := range c.groups {
 		for _, n := range g.nodes {

@@ -24,6 +24,9 @@ type Reservation struct {
 	Maintenance bool
 }
 
+// LeavingReason is the one that power_down_asap gives a node.
+const LeavingReason = "POWER_DOWN_ASAP"
+
 var errNoReservation = errors.New("requested reservation is invalid")
 
 // ask serves a call unless the controller is restarting.
@@ -98,7 +101,7 @@ func (s Slurm) Command(_ context.Context, command cluster.NodeCommand, names []s
 				}
 			case cluster.PowerDown, cluster.Restore:
 				if n.leaving = true; !n.drained && command == cluster.PowerDown {
-					s.c.setReason(n, "POWER_DOWN_ASAP")
+					s.c.setReason(n, LeavingReason)
 				}
 				if n.power == Off || n.power == Stopping {
 					s.c.stop(n)

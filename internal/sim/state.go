@@ -56,6 +56,7 @@ const (
 	LaunchFailed   EventKind = "launch failed"
 	NodeEdited     EventKind = "node edited"
 	PriceRose      EventKind = "price rose"
+	FenceLapsed    EventKind = "lapsed"
 	ClockSet       EventKind = "clock set"
 )
 
@@ -116,6 +117,7 @@ type GroupState struct {
 	Coming   fleet.Limits
 	Strategy string
 	CPUs     int
+	Boot     time.Duration
 	Price    float64
 	Spent    float64
 	Nodes    []NodeState
@@ -159,7 +161,7 @@ func (c *Cluster) state() State {
 		}
 		s.Groups[g.Name] = GroupState{
 			Limits: g.limits(), Updating: g.update != nil, Coming: c.coming(g), Nodes: nodes,
-			Strategy: g.Strategy, CPUs: g.CPUs, Price: g.Price, Spent: g.spent,
+			Strategy: g.Strategy, CPUs: g.CPUs, Boot: g.Boot, Price: g.Price, Spent: g.spent,
 		}
 	}
 	return s

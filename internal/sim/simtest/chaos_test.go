@@ -26,10 +26,18 @@ func (h *history) chaos(d time.Duration) {
 			h.RestartDry()
 			h.Run(time.Minute)
 			h.Kill()
+		case h.Controller == nil && h.oneIn(8):
+			h.spoilState()
 		case h.Controller == nil && h.oneIn(2):
 			h.Restart()
 		case h.oneIn(60):
 			h.editPolicy()
+		case h.oneIn(100):
+			h.castSpell()
+		case h.oneIn(200), !h.HostTime().Equal(h.Now()) && h.oneIn(20):
+			h.jumpClock()
+		case h.oneIn(300):
+			h.RestartSlurm(h.seconds(10, 300))
 		}
 	}
 }
@@ -39,40 +47,17 @@ func (h *history) editPolicy() {
 	if len(next) > 1 && h.oneIn(3) {
 		next = next[1:]
 	}
+	if r := &next[0]; r.Fixed && h.oneIn(2) {
+		r.renamed = true
+	}
 	h.Reload(next.String())
-}
-
-// interfere comes before each of scalerd's calls. The ones that write, which
-// are few, get more than their share of trouble.
-func (h *history) interfere(call sim.Call) sim.Fault {
-	odds := 8
-	switch call {
-	case sim.ReadReservations, sim.ReadNodes, sim.ReadJobs, sim.ReadCloud, sim.SaveState:
-		odds = 150
-	default:
-	}
-	if h.oneIn(odds) {
-		h.submit(h.between(1, 3))
-		h.Advance(h.seconds(0, 2))
-	}
-	if h.oneIn(20) {
-		h.disturb()
-		h.Advance(0)
-	}
-	if h.oneIn(3 * odds) {
-		h.Kill()
-	}
-	switch {
-	case !h.oneIn(odds):
-		return sim.Fault{}
-	case call == sim.UpdateCloud && h.oneIn(3):
-		return sim.Fault{Err: &fleet.Error{Fault: fleet.Throttled, RetryAfter: time.Minute, Err: errors.New("rate exceeded")}}
-	}
-	return oneOf(h.dice, sim.Unreachable, sim.LostReply)
 }
 
 func (h *history) submit(jobs int) {
 	job := h.job(oneOf(h.dice, h.groups...))
+	if r := h.reservation; h.Now().Before(r.End) && h.oneIn(4) {
+		job = sim.Job{Run: job.Run, Reservation: r.Name, Partition: h.reservedPartition}
+	}
 	for range jobs {
 		if id, err := h.Submit(job); err == nil {
 			h.Note("job %d is %+v", id, job)
@@ -87,7 +72,7 @@ func (h *history) disturb() {
 	if !h.lull && h.oneIn(12) {
 		h.submit(h.between(1, 6))
 	}
-	if !h.oneIn(15) {
+	if !h.oneIn(10) {
 		return
 	}
 	g := oneOf(h.dice, h.groups...)
@@ -97,7 +82,7 @@ func (h *history) disturb() {
 			h.Note("an administrator %s", what)
 		}
 	}
-	switch h.IntN(9) {
+	switch h.IntN(15) {
 	case 0:
 		did("drains "+node, h.Drain(node, "bad disk"))
 	case 1:
@@ -109,9 +94,11 @@ func (h *history) disturb() {
 	case 5:
 		start := h.Now().Add(oneOf(h.dice, 0, h.seconds(1, 600)))
 		r := sim.Reservation{Name: "course-" + node, Nodes: []string{node}, Start: start, End: start.Add(h.seconds(60, 900))}
+		r.Maintenance = h.oneIn(3)
 		did(fmt.Sprintf("reserves %+v", r), h.Reserve(r))
+		h.reservation, h.reservedPartition = r, g.Partitions[0]
 	case 6:
-		to := fleet.Limits{Ceiling: h.between(0, largestMax+1)}
+		to := fleet.Limits{Ceiling: max(0, h.between(-1, largestMax+1))}
 		to.Floor = h.between(0, min(to.Ceiling, 2))
 		did("changes the limits of "+g.Name, h.ChangeLimits(g.Name, to))
 	case 7:
@@ -121,5 +108,21 @@ func (h *history) disturb() {
 		if _, err := h.Submit(sim.Job{Nodes: 100, Partition: g.Partitions[0], Run: time.Minute}); err == nil {
 			h.impossible++
 		}
+	case 9:
+		stalled := h.oneIn(2)
+		did(fmt.Sprintf("finds the updates of %s stalled: %t", g.Name, stalled), h.StallUpdates(g.Name, stalled))
+	case 10, 11:
+		launches := oneOf(h.dice, sim.Launches{}, sim.Launches{}, sim.NoCapacity, sim.Launches{Hang: true},
+			sim.Launches{Code: "VcpuLimitExceeded", Capacity: h.between(1, 3)})
+		did(fmt.Sprintf("finds the launches of %s to be %+v", g.Name, launches), h.SetLaunches(g.Name, launches))
+	case 12:
+		did("sees "+node+" reclaimed", h.Reclaim(node))
+	case 13:
+		if g.Spot {
+			price := g.Price * oneOf(h.dice, 0.5, 1, 2)
+			did(fmt.Sprintf("sees %s cost %v", g.Name, price), h.SetPrice(g.Name, price))
+		}
+	case 14:
+		did("leaves an instance of "+g.Name+" behind", h.Orphan(g.Name))
 	}
 }

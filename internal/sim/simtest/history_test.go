@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"scalerd/internal/cluster"
 	"scalerd/internal/config"
 	"scalerd/internal/fleet"
+	"scalerd/internal/policy"
 	"scalerd/internal/sim"
 	"scalerd/internal/sim/simtest"
 )
@@ -29,6 +31,12 @@ type history struct {
 	spec   sim.Spec
 	groups []sim.Group
 	final  rules // the policy once the trouble is over
+
+	spell    spell
+	inTheAir time.Time // until then an update may arrive late
+	// The last reservation that someone made, and a partition that has its node.
+	reservation       sim.Reservation
+	reservedPartition string
 
 	lull                  bool
 	submitted, impossible int
@@ -60,7 +68,7 @@ func newHistory(t *testing.T, seed uint64) *history {
 		r := &h.final[i]
 		r.mode, r.max, r.baseMax, r.min = config.ModeOn, h.between(widestJob, largestMax-1), min(r.baseMax, 2), min(r.min, 2)
 	}
-	t.Logf("cluster: %+v\nfirst policy: %q\nfinal policy: %q", h.spec, first, h.final)
+	t.Logf("cluster: %+v\nfirst policy: %s", h.spec, strings.Fields(first.String()))
 	h.Rig = simtest.New(t, h.spec, first.String())
 	return h
 }
@@ -68,17 +76,31 @@ func newHistory(t *testing.T, seed uint64) *history {
 // calm ends the faults, and undoes what administrators did.
 func (h *history) calm() {
 	h.Note("the trouble is over")
+	over := h.Now()
 	if h.Controller == nil {
 		h.Restart()
 	}
+	for _, g := range h.groups {
+		h.Must(errors.Join(h.StallUpdates(g.Name, false), h.SetLaunches(g.Name, sim.Launches{}), h.SetPrice(g.Name, g.Price)))
+	}
+	h.Run(max(0, h.inTheAir.Sub(h.Now())))
+	h.Until("the clock is right", time.Hour, func() bool {
+		if !h.HostTime().Equal(h.Now()) {
+			h.jumpClock()
+		}
+		return h.HostTime().Equal(h.Now())
+	})
 	h.Until("no update is under way", time.Hour, func() bool {
 		return !slices.ContainsFunc(h.groups, func(g sim.Group) bool { return h.Group(g.Name).Updating })
 	})
+	h.Until("the boots that hang have timed out", time.Hour, func() bool {
+		return !slices.ContainsFunc(h.groups, func(g sim.Group) bool {
+			return slices.ContainsFunc(h.Group(g.Name).Nodes, func(n sim.NodeState) bool { return n.Power == sim.Booting && n.Since.Before(over) })
+		})
+	})
 	for _, g := range h.groups {
 		for _, n := range h.Group(g.Name).Nodes {
-			if err := errors.Join(h.Resume(n.Name), h.SetExempt(n.Name, false)); err != nil {
-				h.t.Fatal(err)
-			}
+			h.Must(errors.Join(h.Resume(n.Name), h.SetExempt(n.Name, false)))
 		}
 	}
 	h.reloadFinal()
@@ -93,6 +115,12 @@ func (h *history) calm() {
 	}
 	// A ceiling that someone lowered stands until max is edited.
 	h.Run(5 * time.Minute)
+	// A lost state leaves the fences of a group that was removed to whoever reads the notice.
+	for _, r := range h.State().Reservations {
+		if strings.Contains(h.Notice(policy.TopicStrayFence), "reservationname="+r.Name) {
+			h.Must(h.Unreserve(r.Name))
+		}
+	}
 	for i := range h.final {
 		h.final[i].max++
 	}
@@ -120,7 +148,7 @@ func (h *history) everyJobCompletes() {
 // returnsToRest checks that an empty cluster comes down to min and base_max.
 func (h *history) returnsToRest() {
 	h.Note("the cluster is empty")
-	h.Until("idle nodes are gone and the limits are back", 2*time.Hour, func() bool {
+	h.Until("idle nodes are gone and the limits are back", 6*time.Hour, func() bool {
 		state := h.State()
 		return !slices.ContainsFunc(h.final, func(r groupRules) bool {
 			g := state.Groups[r.Name]

@@ -1,7 +1,7 @@
 package simtest
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,31 +13,48 @@ import (
 
 // lease is how long a fence of the given cause must last.
 func lease(cause string) time.Duration {
-	return cmp.Or(map[string]time.Duration{"max": 30 * 24 * time.Hour, "shrink": 2 * time.Hour}[cause], 10*time.Minute)
+	switch cause {
+	case "max", "budget":
+		return 30 * 24 * time.Hour
+	case "shrink":
+		return 2 * time.Hour
+	}
+	return 10 * time.Minute
 }
 
-// leaseSlack allows for the time between deciding and acting.
-const leaseSlack = 2 * time.Minute
-
-func (j *judge) fenceAsked(e sim.Event) {
-	rest, ours := strings.CutPrefix(e.Fence, cluster.FencePrefix)
+func splitFence(reservation string) (group, cause string, ours bool) {
+	rest, ours := strings.CutPrefix(reservation, cluster.FencePrefix)
 	dash := strings.LastIndexByte(rest, '-')
 	if !ours || dash < 0 {
+		return "", "", false
+	}
+	return rest[:dash], rest[dash+1:], true
+}
+
+func (j *judge) fenceAsked(e sim.Event) {
+	name, cause, ours := splitFence(e.Fence)
+	if !ours {
 		j.require(false, 5, e, "the reservation is someone else's")
 		return
 	}
-	name, cause := rest[:dash], rest[dash+1:]
-	j.mayWrite(e, name, e.Kind == sim.LiftAsked || cause == "shrink")
+	name = j.simulated(name)
+	g := j.mayWrite(e, name, e.Kind == sim.LiftAsked || cause == "shrink")
 	j.fencing = &fenceCall{name, cause == "max", j.exposure(e.State(), name)}
 	if e.Kind == sim.LiftAsked {
 		return
 	}
-	left := e.Until.Sub(e.At)
-	j.require(left <= lease(cause) && left >= lease(cause)-leaseSlack, 6, e, "its lease is %s, not %s", left, lease(cause))
+	j.require(!acts(j.mode(name)) || !j.inMaintenance(g), 3, e, "the group is in maintenance")
+	left := e.Until.Sub(j.decidedAt)
+	j.require(left == lease(cause), 6, e, "its lease is %s, not %s", left, lease(cause))
 	for _, node := range e.Nodes {
 		_, group := j.atNodes.Node(node)
 		j.require(group == name, 3, e, "%s is not of this group", node)
 	}
+}
+
+func (j *judge) inMaintenance(g config.Group) bool {
+	_, read := j.inCloudRead[g.Name]
+	return g.Provider != config.ProviderSlurm && read && j.cloudKnown && j.atCloud.Groups[g.Name].Limits == fleet.Limits{}
 }
 
 // fenceCall is a change to a group's fence that is under way.
@@ -56,6 +73,11 @@ type exposure struct {
 func (j *judge) exposure(state sim.State, name string) (count exposure) {
 	// The cloud starts a floor's nodes, fenced or not, so opening one adds nothing.
 	floor := max(state.Groups[name].Floor, j.atCloud.Groups[name].Floor, j.lastAsked[name].To.Floor, j.groups[name].Min)
+	for _, w := range j.groups[name].Schedules {
+		if w.Min != nil {
+			floor = max(floor, *w.Min)
+		}
+	}
 	for i, n := range state.Groups[name].Nodes {
 		if _, group := j.atNodes.Node(n.Name); group == "" {
 			continue
@@ -77,39 +99,78 @@ func (j *judge) fenceMoved(e sim.Event) {
 		return
 	}
 	state := e.State()
-	if g, after := j.groups[call.group], j.exposure(state, call.group); acts(g) {
+	if g, after := j.groups[call.group], j.exposure(state, call.group); acts(j.mode(g.Name)) {
 		// A node can wake between a read and a group's first cap, so only a cap
 		// that already stands answers for fenced nodes that are awake.
 		j.require(after.open <= max(call.before.open, g.Max) && (!call.cap || after.openOrAwake <= max(call.before.openOrAwake, g.Max)),
 			3, e, "group %s has %+v, and max is %d", call.group, after, g.Max)
 	}
 	for _, node := range j.endangered[call.group] {
-		now, _ := state.Node(node)
-		j.require(now.Fenced, 2, e, "%s was opened during a lowering update", node)
+		now, group := state.Node(node)
+		j.require(now.Fenced || group == "", 2, e, "%s was opened during a lowering update", node)
 	}
 }
 
 func (j *judge) commandAsked(e sim.Event) {
 	state := e.State()
+	j.evicting = e.Command == cluster.Evict
 	for _, node := range e.Nodes {
 		seen, name := j.atNodes.Node(node)
-		g := j.mayWrite(e, name, false)
-		j.require(!seen.Held, 5, e, "someone else has %s drained or down", node)
-		if g.Provider != config.ProviderSlurm {
-			j.require(j.cloudKnown, 4, e, "the last read of the cloud failed")
-			j.require(j.atCloud.Groups[name].Limits != fleet.Limits{}, 3, e, "the group is in maintenance")
-		}
-		if e.Command != cluster.PowerDown {
+		g := j.mayWrite(e, name, e.Command == cluster.Undrain)
+		evicted := seen.Reason == cluster.EvictReason && !seen.Down
+		if e.Command == cluster.Undrain {
+			j.require(evicted, 5, e, "scalerd has not drained %s", node)
 			continue
 		}
-		now, _ := state.Node(node)
-		before, _ := j.atReservations.Node(node)
-		inCloud, _ := j.atCloud.Node(node)
-		j.require(before.Fenced, 1, e, "%s was not fenced before Slurm was read", node)
-		j.require(now.Jobs == 0, 1, e, "%s holds a job", node)
-		j.require(!inCloud.InFloor, 5, e, "%s is one of the floor's", node)
-		j.require(!seen.Exempt, 5, e, "%s is exempt from power saving", node)
-		j.require(!before.Reserved, 5, e, "%s is in someone's reservation", node)
-		j.require(g.Mode != config.ModeGrowOnly, 7, e, "the mode is %s", g.Mode)
+		if g.Provider != config.ProviderSlurm {
+			j.require(j.cloudKnown, 4, e, "the last read of the cloud failed")
+			j.require(!j.inMaintenance(g), 3, e, "the group is in maintenance")
+		}
+		if e.Command == cluster.Restore {
+			j.restoreAsked(e, g, seen)
+			continue
+		}
+		j.require(!seen.Held || evicted, 5, e, "someone else has %s drained or down", node)
+		switch now, _ := state.Node(node); e.Command {
+		case cluster.Evict:
+			j.evictAsked(e, g, seen, state.Groups[name].Boot)
+		case cluster.PowerDown:
+			j.powerDownAsked(e, g, seen, now)
+		default:
+		}
 	}
+}
+
+func (j *judge) powerDownAsked(e sim.Event, g config.Group, seen, now sim.NodeState) {
+	before, _ := j.atReservations.Node(seen.Name)
+	inCloud, _ := j.atCloud.Node(seen.Name)
+	j.require(before.Fenced, 1, e, "%s was not fenced before Slurm was read", seen.Name)
+	j.require(now.Jobs == 0, 1, e, "%s holds a job", seen.Name)
+	j.require(!inCloud.InFloor, 5, e, "%s is one of the floor's", seen.Name)
+	j.require(!seen.Exempt, 5, e, "%s is exempt from power saving", seen.Name)
+	j.require(!before.Reserved, 5, e, "%s is in someone's reservation", seen.Name)
+	j.require(j.mode(g.Name) != config.ModeGrowOnly, 7, e, "the mode is grow-only")
+}
+
+// evictAsked checks the terms of rule 1's exception. Which jobs it then moves is
+// judged as they go.
+func (j *judge) evictAsked(e sim.Event, g config.Group, seen sim.NodeState, boot time.Duration) {
+	i := slices.IndexFunc(j.policy.Pools, func(p config.Pool) bool { return slices.Contains(p.Groups, g.Name) })
+	if i < 0 {
+		j.require(false, 1, e, "group %s is in no pool", g.Name)
+		return
+	}
+	before, _ := j.atReservations.Node(seen.Name)
+	j.require(before.Fenced, 1, e, "%s was not fenced before Slurm was read", seen.Name)
+	waited := e.At.Sub(seen.Since)
+	j.require(seen.Power == sim.Booting && (waited >= min(boot, j.policy.Pools[i].FallbackAfter) || j.clockWasSet),
+		1, e, "%s is not overdue, but %s for %s", seen.Name, seen.Power, waited)
+}
+
+// restoreAsked allows the repair of a missed boot, and of no one's verdict.
+func (j *judge) restoreAsked(e sim.Event, g config.Group, seen sim.NodeState) {
+	earlier, missed := strings.CutSuffix(seen.Reason, cluster.MissedBootReason)
+	own := earlier == cluster.EvictReason+" : " || earlier == sim.LeavingReason+" : "
+	j.require(seen.Down && missed && (own || earlier == ""), 5, e, "%s has not merely missed its boot: %q", seen.Name, seen.Reason)
+	j.require(g.Repair || own, 5, e, "repair is off")
 }

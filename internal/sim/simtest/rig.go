@@ -28,14 +28,14 @@ const (
 type Rig struct {
 	*sim.Cluster
 	Controller *control.Controller // nil while scalerd is stopped
-	Events     []sim.Event         // all but the answers to calls
+	Policy     *config.Policy
+	Events     []sim.Event // all but the answers to calls
 	// Between runs before each of scalerd's calls, and may fail it.
 	Between func(sim.Call) sim.Fault
 
-	t      testing.TB
-	policy *config.Policy
-	judge  *judge
-	story  []string
+	t     testing.TB
+	judge *judge
+	story []string
 }
 
 // New starts scalerd under a policy, which needs no [pcs] table. No cycle has
@@ -69,7 +69,7 @@ func (r *Rig) parse(text string) *config.Policy {
 }
 
 func (r *Rig) adopt(p *config.Policy) {
-	r.policy = p
+	r.Policy = p
 	r.judge.adopt(p)
 }
 
@@ -99,7 +99,7 @@ func (w storyWriter) Write(line []byte) (int, error) {
 }
 
 func (r *Rig) before(call sim.Call) (fault sim.Fault) {
-	if call == sim.LoadState {
+	if call == sim.LoadState || call == sim.SetStateAside {
 		return fault
 	}
 	if r.Between != nil && r.Controller != nil {
@@ -130,12 +130,22 @@ func (r *Rig) start(dryRun bool) {
 	format := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message", ConsoleSeparator: " "})
 	options := r.Options(zap.New(zapcore.NewCore(format, zapcore.AddSync(storyWriter{r}), zap.InfoLevel)))
 	options.DryRun = dryRun
-	controller, err := control.New(r.t.Context(), r.policy, options)
+	controller, err := control.New(r.t.Context(), r.Policy, options)
 	if err != nil {
 		r.t.Fatalf("starting scalerd: %v", err)
 	}
 	r.Controller = controller
 }
+
+// SpoilState changes the state files, and excuses scalerd from what they held.
+func (r *Rig) SpoilState(change func(*sim.Files)) {
+	r.EditFiles(change)
+	r.judge.stateLost()
+}
+
+// Closed reports whether scalerd has brought the cluster under per_hour and
+// max_vcpus, so that passing them would now fail the test.
+func (r *Rig) Closed() bool { return r.judge.purse.closed }
 
 // Reload saves another policy, and reports whether scalerd took it. One that it
 // refuses is forgotten.
@@ -174,12 +184,13 @@ func (r *Rig) Step() (err error) {
 		c.SyncClouds(ctx)
 		for cycles, again := 0, true; again && cycles < maxCycles; cycles++ {
 			again, err = c.Cycle(ctx)
+			r.judge.cycled(r.State)
 			c.SyncClouds(ctx)
 			r.Advance(0)
 		}
 		r.judge.published(c.Report())
 	}
-	r.Advance(r.policy.Daemon.Interval)
+	r.Advance(r.Policy.Daemon.Interval)
 	if len(r.judge.broken) > 0 {
 		r.t.Fatal(strings.Join(r.judge.broken, "\n"))
 	}
@@ -231,6 +242,24 @@ func (r *Rig) Plan(name string) policy.GroupPlan {
 	}
 	r.t.Fatalf("the plan has no group %s", name)
 	return policy.GroupPlan{}
+}
+
+// Notice returns the text of the last plan's notices on a topic.
+func (r *Rig) Notice(topic policy.Topic) (text string) {
+	for _, n := range r.Controller.Report().Notices {
+		if n.Topic == topic {
+			text += n.Text
+		}
+	}
+	return text
+}
+
+// Must fails the test if the simulator has refused something.
+func (r *Rig) Must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
 }
 
 // Count counts the events of one kind so far.

@@ -38,11 +38,13 @@ func (d dice) cluster() (sim.Spec, []sim.Group) {
 		SuspendTimeout: d.seconds(5, 120),
 		ResumeTimeout:  10 * time.Minute,
 		UpdateTime:     d.seconds(5, 240),
+		InstanceLag:    oneOf(d, 0, time.Minute),
 		NoRights:       d.oneIn(20),
 		Switches: sim.Switches{
 			Removal:    oneOf(d, sim.RemoveHighest, sim.RemoveLowest, sim.RemoveBusiest),
 			FloorKills: d.oneIn(2), FloorExempt: d.oneIn(2), PowerUpIgnored: d.oneIn(2), ParallelUpdates: d.oneIn(2),
 			UpdateOutage: oneOf(d, 0, 45*time.Second), NoReservations: d.oneIn(20),
+			RemovalLag: oneOf(d, 0, 0, d.seconds(10, 600)),
 		},
 	}
 	ceilings := 0
@@ -51,10 +53,12 @@ func (d dice) cluster() (sim.Spec, []sim.Group) {
 			Name: name, Fixed: d.oneIn(3), Ceiling: largestMax,
 			CPUs: oneOf(d, 2, 4, 8), Weight: d.between(1, 3), Boot: d.seconds(20, 180),
 			Partitions: oneOf(d, []string{name}, []string{name, "shared"}),
+			Price:      oneOf(d, 0.3, 1, 2.5),
 		}
 		if !g.Fixed {
 			g.Ceiling = d.between(1, 6)
 			g.Floor = oneOf(d, 0, d.between(0, g.Ceiling))
+			g.Spot, g.OnDemandPrice = d.oneIn(2), 3*g.Price
 			ceilings += max(g.Ceiling, 2)
 		}
 		spec.Groups = append(spec.Groups, g)
@@ -78,6 +82,15 @@ type groupRules struct {
 	min, baseMax, max int
 	mode              config.Mode
 	others            string
+	renamed           bool
+}
+
+// title is the group's name in the policy.
+func (r groupRules) title() string {
+	if r.renamed {
+		return "new-" + r.Name
+	}
+	return r.Name
 }
 
 type rules []groupRules
@@ -119,8 +132,11 @@ func (all rules) String() string {
 		if r.Fixed {
 			provider = config.ProviderSlurm
 		}
+		if r.renamed {
+			r.others += fmt.Sprintf("nodes = \"%s-[1-%d]\"\n", r.Name, largestMax)
+		}
 		fmt.Fprintf(&text, "[group.%s]\nprovider = %q\nmode = %q\nmin = %d\nbase_max = %d\nmax = %d\n%s",
-			r.Name, provider, r.mode, r.min, r.baseMax, r.max, r.others)
+			r.title(), provider, r.mode, r.min, r.baseMax, r.max, r.others)
 	}
 	return text.String()
 }
@@ -128,7 +144,7 @@ func (all rules) String() string {
 // job returns a job that the group could run.
 func (d dice) job(g sim.Group) sim.Job {
 	job := sim.Job{
-		Run: d.seconds(5, 400), CPUs: d.between(1, g.CPUs), Exclusive: d.oneIn(3),
+		Run: d.seconds(5, 400), CPUs: d.between(1, g.CPUs), Exclusive: d.oneIn(3), NoRequeue: d.oneIn(4),
 		Partition: oneOf(d, g.Partitions...), Feature: oneOf(d, "", "", g.Name),
 	}
 	switch d.IntN(8) {
