@@ -43,6 +43,9 @@ func (s Slurm) ask(call Call, do func() error) error {
 // first, with the cluster as the call found it.
 func (s Slurm) write(call Call, event Event, do func([]*node) error) error {
 	return s.ask(call, func() error {
+		if i := s.c.reservation(event.Fence); i >= 0 {
+			event.Renewal = slices.Equal(s.c.reservations[i].Nodes, event.Nodes)
+		}
 		s.c.emit(event)
 		if s.c.spec.NoRights {
 			return errors.New("access/permission denied")

@@ -21,6 +21,7 @@ type Event struct {
 
 	Fence   string
 	Until   time.Time // a fence's end, or what a clock is set to
+	Renewal bool      // the fence keeps its nodes
 	Command cluster.NodeCommand
 	Update  fleet.Update
 	Late    bool // the update was begun by a request that had been given up on

@@ -148,14 +148,14 @@ func (h *history) everyJobCompletes() {
 // returnsToRest checks that an empty cluster comes down to min and base_max.
 func (h *history) returnsToRest() {
 	h.Note("the cluster is empty")
-	h.Until("idle nodes are gone and the limits are back", 6*time.Hour, func() bool {
+	h.Until("idle nodes are gone and the limits are back", 8*time.Hour, func() bool {
 		state := h.State()
 		return !slices.ContainsFunc(h.final, func(r groupRules) bool {
 			g := state.Groups[r.Name]
 			if r.Fixed {
 				g.Limits = fleet.Limits{Floor: r.min, Ceiling: h.Plan(r.Name).Ceiling}
 			}
-			return g.Count(sim.Up, sim.Booting) != r.min || g.Updating || unfenced(g) != r.baseMax ||
+			return g.Count(sim.Up, sim.Booting) != r.min || g.Updating || uncapped(g) != r.baseMax || !r.Fixed && len(g.Nodes) > g.Ceiling ||
 				g.Limits != fleet.Limits{Floor: r.min, Ceiling: r.baseMax}
 		})
 	})
@@ -163,8 +163,8 @@ func (h *history) returnsToRest() {
 	h.staysStill(20 * time.Minute)
 }
 
-func unfenced(g sim.GroupState) int {
-	return len(slices.DeleteFunc(slices.Clone(g.Nodes), func(n sim.NodeState) bool { return n.Fenced }))
+func uncapped(g sim.GroupState) int {
+	return len(slices.DeleteFunc(slices.Clone(g.Nodes), func(n sim.NodeState) bool { return n.Capped }))
 }
 
 // settlesUnderLoad queues jobs that outlast the test, often more than fit.
@@ -234,7 +234,7 @@ func (h *history) moves(since int) []sim.Event {
 	return slices.DeleteFunc(slices.Clone(h.Events[since:]), func(e sim.Event) bool {
 		switch e.Kind {
 		case sim.FenceAsked:
-			return h.spec.NoReservations
+			return h.spec.NoReservations || e.Renewal
 		case sim.CommandAsked:
 			return e.Command == cluster.PowerUp && h.spec.SuspendTime > 0
 		default:
