@@ -30,10 +30,3 @@ type Advice struct {
 	// Problems say what could not be learned, and what is off for want of it.
 	Problems []string
 }
-
-// Instance is one machine of a group.
-type Instance struct {
-	ID       string
-	Address  string
-	Launched time.Time
-}

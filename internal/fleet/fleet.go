@@ -29,16 +29,25 @@ type Fleet struct {
 	// Busy says why no update can start now, such as a change to the cluster or
 	// to a group that wasn't asked for. It is empty if one can.
 	Busy string
+	// Parallel is set if each group has its own update slot. Otherwise the
+	// service takes one update at a time between them all.
+	Parallel bool
 }
 
 // Group is a node group as its service holds it.
 type Group struct {
-	Err error // if set, nothing else is known
+	// Err, if set, says that nothing else is known. A group that scalerd can't
+	// scale safely has the fault Unsupported, with the fix.
+	Err error
 	Limits
 	Status   Status
 	Detail   string // the service's words on a Failed or Unavailable group
 	Spot     bool
 	Strategy string // Spot allocation strategy
+	Range    Range
+	// Warnings are what an administrator should mend, such as a rival scaling policy.
+	Warnings []string
+	Launches
 }
 
 // Limits are a group's floor and ceiling, in nodes.
@@ -65,6 +74,10 @@ type Update struct {
 	To       Limits `json:"to"`
 	Strategy string `json:"strategy,omitempty"` // empty leaves it alone
 	Token    string `json:"token"`              // the same for every try of one change
+
+	// Only a Launcher gets these. Without a Resize, the limits enclose its Size.
+	Resize  *Resize `json:"resize,omitempty"`
+	Protect bool    `json:"protect,omitempty"` // end what Launches.Exposed reports
 }
 
 // Fault is the kind of a provider's error.
@@ -73,14 +86,15 @@ type Fault string
 // The faults. With any of them the service has certainly refused the call;
 // after any other error an update may or may not have started.
 const (
-	Changed   Fault = "changed" // the group is no longer as Update.From says
-	Conflict  Fault = "conflict"
-	Throttled Fault = "throttled"
-	Quota     Fault = "quota"
-	NotFound  Fault = "not-found"
-	Denied    Fault = "denied"
-	Invalid   Fault = "invalid"
-	Unsent    Fault = "unsent" // the read before the update failed
+	Changed     Fault = "changed" // the group is no longer as Update.From says
+	Conflict    Fault = "conflict"
+	Throttled   Fault = "throttled"
+	Quota       Fault = "quota"
+	NotFound    Fault = "not-found"
+	Denied      Fault = "denied"
+	Invalid     Fault = "invalid"
+	Unsupported Fault = "unsupported"
+	Unsent      Fault = "unsent" // the read before the update failed
 )
 
 // Error is a refusal by a provider.
