@@ -21,6 +21,7 @@ const (
 	causePool
 	causeBackoff
 	causeTrial
+	causeLate // last, since it yields to all the others
 	causes
 )
 
@@ -43,6 +44,7 @@ var causeTerms = [causes]struct {
 	causePool:    {"pool", steeringLease, "they are up, or the pool calls for them"},
 	causeBackoff: {"backoff", steeringLease, "launches may be tried"},
 	causeTrial:   {"trial", steeringLease, "the trial is over"},
+	causeLate:    {"late", steeringLease, "they are up, or binding is early"},
 }
 
 // fence is one reservation: as Slurm has it, and as it should be.

@@ -206,6 +206,7 @@ const (
 	TopicNoPrice        Topic = "no_price"
 	TopicRival          Topic = "another_instance"
 	TopicStrayFence     Topic = "stray_fence"
+	TopicLateBinding    Topic = "late_binding_off"
 	TopicSuspendTime    Topic = "suspend_time"
 	TopicState          Topic = "state"
 )

@@ -41,7 +41,7 @@ func (d *decision) chooseWakes(g *group) {
 	ahead := g.ahead.Minus(g.powered, g.broken, g.fences[causeMax].want, g.fences[causeMax].nodes())
 	missing := g.missingSpares(g.spares.boot)
 	standIn := g.health == Probing && g.hasFallback() && slices.ContainsFunc(g.pool.groups[g.rank+1:], func(g *group) bool { return g.mem.FellBack })
-	if floor <= 0 && ahead.Empty() && missing == 0 && !standIn {
+	if floor <= 0 && ahead.Empty() && missing == 0 && !standIn && !d.lateAwaitsTrial(g) {
 		return
 	}
 	add := func(w wake) {
