@@ -21,6 +21,7 @@ const (
 	timedCycle = 5 * time.Second
 	// oneBoot is the longest that Slurm takes to start a job on a node that boots at once.
 	oneBoot = 30 * time.Second
+	allowed = fallbackAfter + oneBoot + 3*timedCycle
 )
 
 var (
@@ -75,8 +76,8 @@ func fallBackAndReturn(t *testing.T, defaults string, failure lab.Boot) {
 	r.SetBoot("spot", lab.Boot{})
 	recovered := time.Now()
 	started := awaitJob(r, first, "RUNNING")
-	if !strings.HasPrefix(started.Nodes, "od-") {
-		t.Fatalf("the job runs on %s", started.Nodes)
+	if took := time.Since(submitted); !strings.HasPrefix(started.Nodes, "od-") || took > allowed {
+		t.Fatalf("after %v the job runs on %s", took, started.Nodes)
 	}
 
 	r.Await("one back-off", func() bool { return time.Since(recovered) >= backoff })
@@ -100,7 +101,7 @@ func TestWithoutScalerdTheJobStillWaits(t *testing.T) {
 			r := rig.New(t, pool("", failure, fallbackAfter, time.Minute))
 			id := r.Submit("sleep 600", "--exclusive")
 			submitted := time.Now()
-			r.Await("the time that scalerd is allowed", func() bool { return time.Since(submitted) > fallbackAfter+oneBoot+3*timedCycle })
+			r.Await("the time that scalerd is allowed", func() bool { return time.Since(submitted) > allowed })
 			if job := r.Job(id); job.State == "RUNNING" || len(resumes(r, "spot")) == 0 || len(resumes(r, "od")) > 0 {
 				t.Errorf("the job is %+v, after %+v", job, r.PowerLog())
 			}

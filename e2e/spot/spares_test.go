@@ -4,6 +4,7 @@ package spot
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,8 +13,11 @@ import (
 	"scalerd/internal/policy"
 )
 
-// notice is how far ahead a begin time or a reservation is set.
-const notice = 40 * time.Second
+const (
+	// notice is how far ahead a begin time or a reservation is set.
+	notice    = 40 * time.Second
+	slurmTime = "2006-01-02T15:04:05"
+)
 
 // startOnASpare runs a job, and fails the test unless its node was up before it came.
 func startOnASpare(t *testing.T, r *rig.Rig) *rig.Batch {
@@ -79,16 +83,16 @@ func wantSparesByTheFloor(t *testing.T, r *rig.Rig, d *rig.Daemon) {
 	}
 }
 
-// awaitUpBefore fails the test unless Slurm has the condition's nodes up ahead of a time.
-func awaitUpBefore(r *rig.Rig, at time.Time, enough func(up []string) bool) {
-	r.WaitFor("nodes to be up ahead of time", time.Until(at), func() bool { return enough(upNodes(r)) })
-}
-
-// wantNoBootSince fails the test if a node was woken late enough for a job to have waited.
-func wantNoBootSince(t *testing.T, r *rig.Rig, at time.Time) {
+// wantReadyAt fails the test unless the job runs on nodes that were up ahead of its time.
+func wantReadyAt(t *testing.T, r *rig.Rig, job *rig.Batch, at time.Time) {
 	t.Helper()
-	if slices.ContainsFunc(resumes(r, "od"), at.Add(-notice/4).Before) {
-		t.Errorf("for %s Slurm woke %+v", at.Format(time.TimeOnly), r.PowerLog())
+	r.Await("the time to be near", func() bool { return time.Until(at) < 2*time.Second })
+	up := upNodes(r)
+	job.Finish()
+	for node := range strings.FieldsSeq(r.Run("scontrol", "show", "hostnames", job.Jobs()[0].Nodes)) {
+		if !slices.Contains(up, node) {
+			t.Errorf("the job waited for %s to boot, with %v up", node, up)
+		}
 	}
 }
 
@@ -98,13 +102,9 @@ func TestANodeIsReadyForAJobsBeginTime(t *testing.T) {
 		r.Start()
 		begin := time.Now().Add(notice)
 		job := r.SubmitBatch(1, "--begin="+begin.Format(slurmTime))
-		awaitUpBefore(r, begin, func(up []string) bool { return len(up) > 0 })
-		job.Finish()
-		wantNoBootSince(t, r, begin)
+		wantReadyAt(t, r, job, begin)
 	})
 }
-
-const slurmTime = "2006-01-02T15:04:05"
 
 func TestNodesAreReadyForAReservation(t *testing.T) {
 	eachProvider(t, func(t *testing.T, defaults string) {
@@ -114,8 +114,6 @@ func TestNodesAreReadyForAReservation(t *testing.T) {
 		r.Run("scontrol", "create", "reservation", "reservationname=course", "starttime="+start.Format(slurmTime),
 			"duration=30", "users="+lab.Ordinary.Name, "nodes=od-[2-3]")
 		job := r.SubmitBatch(1, "--reservation=course", "--nodes=2", "--time=5")
-		awaitUpBefore(r, start, func(up []string) bool { return slices.Contains(up, "od-2") && slices.Contains(up, "od-3") })
-		job.Finish()
-		wantNoBootSince(t, r, start)
+		wantReadyAt(t, r, job, start)
 	})
 }
