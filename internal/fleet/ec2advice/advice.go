@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"scalerd/internal/fleet"
+	"scalerd/internal/fleet/awsapi"
 )
 
 // Group says what a group launches, and how its instances are known.
@@ -36,8 +37,7 @@ type Adviser struct {
 // New returns an adviser that tells groups' instances apart by a tag. It makes no call.
 func New(settings aws.Config, tagKey string, now func() time.Time) *Adviser {
 	// Each source backs off by itself, and a caller in a hurry wants the refusal at once.
-	settings.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
-	settings.RetryMaxAttempts = 0
+	settings = awsapi.TryOnce(settings)
 	ec2 := newEC2(settings, tagKey, now)
 	return &Adviser{
 		now: now,

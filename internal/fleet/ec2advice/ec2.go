@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"scalerd/internal/fleet"
+	"scalerd/internal/fleet/awsapi"
 )
 
 const largestEC2Page = 1000
@@ -51,7 +52,7 @@ func (e *ec2Calls) instances(ctx context.Context, tags []string) (map[string]cen
 	for _, tag := range tags {
 		found[tag] = census{}
 	}
-	err := eachPage(func(token *string) (*string, error) {
+	err := awsapi.EachPage(func(token *string) (*string, error) {
 		out, err := e.describeInstances(ctx, &ec2.DescribeInstancesInput{
 			Filters: filter("tag:"+e.tagKey, tags), MaxResults: aws.Int32(largestEC2Page), NextToken: token,
 		})
@@ -108,7 +109,7 @@ func endedAt(i *types.Instance) time.Time {
 
 func (e *ec2Calls) zones(ctx context.Context, subnets []string) (map[string]string, error) {
 	zones := map[string]string{}
-	return zones, eachPage(func(token *string) (*string, error) {
+	return zones, awsapi.EachPage(func(token *string) (*string, error) {
 		out, err := e.describeSubnets(ctx, &ec2.DescribeSubnetsInput{Filters: filter("subnet-id", subnets), NextToken: token})
 		if err != nil {
 			return nil, err
@@ -122,7 +123,7 @@ func (e *ec2Calls) zones(ctx context.Context, subnets []string) (map[string]stri
 
 func (e *ec2Calls) vcpus(ctx context.Context, instanceTypes []string) (map[string]int, error) {
 	vcpus := map[string]int{}
-	return vcpus, eachPage(func(token *string) (*string, error) {
+	return vcpus, awsapi.EachPage(func(token *string) (*string, error) {
 		out, err := e.describeTypes(ctx, &ec2.DescribeInstanceTypesInput{Filters: filter("instance-type", instanceTypes), NextToken: token})
 		if err != nil {
 			return nil, err
@@ -148,7 +149,7 @@ func (e *ec2Calls) spotPrices(ctx context.Context, instanceTypes []string) (map[
 	type offer struct{ instanceType, zone string }
 	changed := map[offer]time.Time{}
 	prices := map[string]zonePrices{}
-	err := eachPage(func(token *string) (*string, error) {
+	err := awsapi.EachPage(func(token *string) (*string, error) {
 		in.NextToken = token
 		out, err := e.describePrices(ctx, &in)
 		if err != nil {

@@ -97,17 +97,3 @@ func rootCause(err error) error {
 	}
 	return err
 }
-
-// eachPage calls page with the token of the last, until there is none.
-func eachPage(page func(token *string) (next *string, err error)) error {
-	for token := (*string)(nil); ; {
-		next, err := page(token)
-		if err != nil || next == nil || *next == "" {
-			return err
-		}
-		if token != nil && *token == *next {
-			return errors.New("the reply repeats its page")
-		}
-		token = next
-	}
-}

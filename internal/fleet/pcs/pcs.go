@@ -3,24 +3,20 @@ package pcs
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	api "github.com/aws/aws-sdk-go-v2/service/pcs"
 
 	"scalerd/internal/config"
+	"scalerd/internal/fleet/awsapi"
 	"scalerd/internal/fleet/ec2advice"
 )
-
-// callTimeout bounds one Read or Update. The SDK has no deadline of its own.
-const callTimeout = 30 * time.Second
 
 // Provider is the fleet.Provider and fleet.Adviser for one PCS cluster.
 type Provider struct {
 	client  *api.Client
+	writer  *api.Client
 	adviser *ec2advice.Adviser
 	cluster string // name or id
 
@@ -32,15 +28,13 @@ type Provider struct {
 
 // New prepares a client from the SDK's usual settings. It makes no call.
 func New(ctx context.Context, c config.PCS) (*Provider, error) {
-	settings, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(c.Region))
+	settings, err := awsapi.Load(ctx, config.ProviderPCS, c.Region)
 	if err != nil {
-		return nil, fmt.Errorf("load the AWS settings: %w", err)
-	}
-	if settings.Region == "" {
-		return nil, errors.New("no AWS region is set: add region to [pcs], or set AWS_REGION")
+		return nil, err
 	}
 	return &Provider{
-		client: api.NewFromConfig(settings), adviser: ec2advice.New(settings, groupTag, time.Now),
+		client: api.NewFromConfig(settings), writer: api.NewFromConfig(awsapi.TryOnce(settings)),
+		adviser: ec2advice.New(settings, groupTag, time.Now),
 		cluster: c.Cluster, launches: map[string]ec2advice.Group{},
 	}, nil
 }

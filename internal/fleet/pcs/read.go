@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"scalerd/internal/fleet"
+	"scalerd/internal/fleet/awsapi"
 	"scalerd/internal/fleet/ec2advice"
 )
 
@@ -31,7 +32,7 @@ type member struct {
 
 // Read returns the groups with the given names or ids.
 func (p *Provider) Read(ctx context.Context, names []string) (fleet.Fleet, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsapi.CallTimeout)
 	defer cancel()
 
 	f, err := p.readCluster(ctx)
@@ -73,11 +74,11 @@ func (p *Provider) pick(members []member, name string, askedAs map[string]string
 		for _, m := range members {
 			others = append(others, m.name)
 		}
-		return fleet.Group{Err: refusal(fleet.NotFound,
+		return fleet.Group{Err: fleet.Refuse(fleet.NotFound,
 			"PCS cluster %s has no group %s: its groups are [%s]", p.cluster, name, strings.Join(others, ", "))}
 	}
 	if first, asked := askedAs[members[i].id]; asked && first != name {
-		return fleet.Group{Err: refusal(fleet.Invalid,
+		return fleet.Group{Err: fleet.Refuse(fleet.Invalid,
 			"%s and %s are the same PCS group: remove one from the policy", first, name)}
 	}
 	askedAs[members[i].id] = name
@@ -105,7 +106,7 @@ func (p *Provider) rememberCeilings(members []member) map[string]int {
 func (p *Provider) readCluster(ctx context.Context) (fleet.Fleet, error) {
 	out, err := p.client.GetCluster(ctx, &api.GetClusterInput{ClusterIdentifier: &p.cluster})
 	if err == nil && out.Cluster == nil {
-		err = errEmptyReply
+		err = awsapi.ErrEmptyReply
 	}
 	if err != nil {
 		return fleet.Fleet{}, explain("read PCS cluster "+p.cluster, err)
@@ -180,7 +181,7 @@ func (p *Provider) get(ctx context.Context, nameOrID string) (member, error) {
 	}
 	g := out.ComputeNodeGroup
 	if g == nil || g.ScalingConfiguration == nil {
-		return member{}, errEmptyReply
+		return member{}, awsapi.ErrEmptyReply
 	}
 	m := member{id: aws.ToString(g.Id), name: aws.ToString(g.Name), launches: launchesOf(g)}
 	m.Floor = int(g.ScalingConfiguration.MinInstanceCount)

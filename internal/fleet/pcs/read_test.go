@@ -175,7 +175,7 @@ func TestMissingClusterIsNamed(t *testing.T) {
 	connect(t, research())
 	_, err := provider(t, "reserach").Read(t.Context(), nil)
 	wantFault(t, err, fleet.Denied)
-	if !strings.Contains(err.Error(), "cluster's name") {
+	if !strings.Contains(err.Error(), "the name") {
 		t.Errorf("%q doesn't suggest checking the name", err)
 	}
 }
