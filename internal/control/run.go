@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxFollowUps bounds the cycles that run at once after a change of fences.
-	maxFollowUps = 3
+	// MaxFollowUps bounds the cycles that run at once after a change of fences.
+	MaxFollowUps = 3
 	// Reading Slurm takes at most one part in readShare of the time, measured
 	// over readWindow.
 	readShare  = 10
@@ -37,7 +37,7 @@ func (c *Controller) Run(ctx context.Context, cycled func()) error {
 		if credit := began.Add(-readWindow); rested.Before(credit) {
 			rested = credit
 		}
-		for range maxFollowUps + 1 {
+		for range MaxFollowUps + 1 {
 			again, err := c.Cycle(ctx)
 			if _, unfit := errors.AsType[*UnfitError](err); unfit {
 				return err

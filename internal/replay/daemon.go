@@ -3,15 +3,18 @@ package replay
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"scalerd/internal/cluster"
 	"scalerd/internal/config"
+	"scalerd/internal/control"
 	"scalerd/internal/nodeset"
 	"scalerd/internal/policy"
 )
 
-// maxFollowUps is the controller's bound on cycles after a change of fences.
-const maxFollowUps = 3
+// longestBacklog is how many jobs beyond the cap the policy is shown. More would
+// cost time in every cycle, and get no node.
+const longestBacklog = 256
 
 // daemon stands where the controller does: it hands the model's snapshot to the
 // policy, and carries out the plan.
@@ -29,16 +32,16 @@ func newDaemon(m *model, group config.Group) *daemon {
 	p := config.Defaults()
 	p.Groups = []config.Group{group}
 	return &daemon{model: m, late: group.Binding == config.BindLate, input: policy.Input{
-		Policy: &p, Slurm: &m.snapshot,
+		Policy: &p, Slurm: new(cluster.Snapshot),
 		Groups: []policy.Facts{{Config: &p.Groups[0], Nodes: m.snapshot.Partitions[0].Nodes}},
 	}}
 }
 
 func (d *daemon) cycle() {
 	now := d.model.clock()
-	d.input.Now, d.input.Slurm.Taken = now, now
 	d.model.liftFences(func(r cluster.Reservation) bool { return !r.End.After(now) })
-	for range maxFollowUps + 1 {
+	for range control.MaxFollowUps + 1 {
+		d.read(now)
 		d.memory.Observe(d.input)
 		moved := false
 		for _, action := range policy.Decide(d.input, &d.memory).Actions {
@@ -51,6 +54,13 @@ func (d *daemon) cycle() {
 		}
 		d.model.schedule()
 	}
+}
+
+func (d *daemon) read(now time.Time) {
+	s := d.input.Slurm
+	*s = d.model.snapshot
+	s.Pending = s.Pending[:min(len(s.Pending), d.model.fitting+longestBacklog)]
+	d.input.Now, s.Taken = now, now
 }
 
 func (d *daemon) act(action policy.Action) {
