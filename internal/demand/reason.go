@@ -10,6 +10,9 @@ import (
 // runnable is the absence of a cause.
 const runnable Cause = ""
 
+// Runnable reports whether a pending job waits for nothing but nodes.
+func Runnable(job *cluster.Job, now time.Time) bool { return waitsFor(job, now) == runnable }
+
 // waitsFor returns what keeps a job pending, if that is anything but nodes.
 // Slurm's reasons lag, so whatever the snapshot can settle is left to it.
 func waitsFor(job *cluster.Job, now time.Time) Cause {

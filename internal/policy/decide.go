@@ -134,6 +134,7 @@ func (d *decision) publish() Plan {
 		d.noteCloud(g)
 		d.noteNodes(g)
 		d.noteSuspendTime(g)
+		d.noteLearning(g)
 		d.noteLate(g)
 		d.findOrphans(g)
 		d.countStuck(g)

@@ -185,6 +185,9 @@ func (d *decision) describe(g *group) GroupPlan {
 	if g.health == BackingOff || g.health == Tripped {
 		p.BackoffUntil = g.mem.Launches.Until
 	}
+	if p.KeepSpares = g.spares.keep; g.spares.learned {
+		p.Overhead = g.mem.Learner.Spend()
+	}
 	if g.pool != nil {
 		p.Pool = g.pool.Name
 	}

@@ -37,6 +37,9 @@ func (d *decision) retireIdle(g *group) {
 	most = min(most-going.Len(), d.spareUp(g).Minus(going).Len()-g.spares.keep)
 	if due = pick(most, due.Intersect(f.nodes()), due.Intersect(g.expiring), due); !due.Empty() {
 		going, reason = going.Union(due), fmt.Sprintf("idle for %s", span(d.idleAfter(g, due)))
+		if g.spares.learned {
+			reason = g.whyUnwanted()
+		}
 	}
 	if going.Empty() {
 		return
@@ -62,6 +65,9 @@ func (d *decision) gathered(g *group) nodeset.Set {
 
 // overdue returns those of the nodes that have been idle for long enough.
 func (d *decision) overdue(g *group, idle nodeset.Set) nodeset.Set {
+	if g.spares.learned {
+		return idle
+	}
 	due := idle.Intersect(g.fences[causeIdle].nodes())
 	after := d.idleAfter(g, idle)
 	if g.IdleAfter == 0 && d.suspendTime(idle) > 0 {

@@ -8,6 +8,7 @@ import (
 	"scalerd/internal/cluster"
 	"scalerd/internal/config"
 	"scalerd/internal/fleet"
+	"scalerd/internal/learn"
 )
 
 // Memory is what scalerd carries from one cycle to the next, and across restarts.
@@ -46,6 +47,8 @@ type GroupMemory struct {
 	// ShrinkAt is when to try again after a lowering update that ran and failed.
 	ShrinkAt time.Time `json:"shrink_at,omitzero"`
 	Lowered  time.Time `json:"lowered,omitzero"` // when scalerd last saw its lower ceiling take effect
+
+	Learner *learn.Learner `json:"learner,omitempty"`
 
 	Opened  tally `json:"opened,omitempty"`
 	Stopped tally `json:"stopped,omitempty"`
@@ -132,6 +135,7 @@ func (m *Memory) Observe(in Input) {
 			g.Update = nil
 		}
 		g.observeBoots(in, facts, blind)
+		g.observeJobs(in, facts)
 		if facts.Cloud != nil {
 			g.observeAdvice(facts.Cloud, in.Now)
 			g.observeInstances(in, facts)

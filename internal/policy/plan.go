@@ -61,6 +61,11 @@ type GroupPlan struct {
 	Stuck      int     `json:"stuck_jobs"`
 	Orphans    int     `json:"orphans"`
 
+	// KeepSpares are not powered down. With learn, Overhead is the recent spend on
+	// idle and booting nodes, as a multiple of a plain timeout's; 0 until known.
+	KeepSpares int     `json:"keep_spares"`
+	Overhead   float64 `json:"overhead,omitempty"`
+
 	Health         Health    `json:"health"`
 	BackoffUntil   time.Time `json:"backoff_until,omitzero"`
 	LaunchFailures int       `json:"launch_failures"` // since the state began

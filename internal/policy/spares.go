@@ -15,6 +15,8 @@ type spares struct {
 	boot   int // wake nodes until there are so many
 	keep   int // power none down while there are no more than so many
 	reason string
+	// learned spares beyond keep go at once, and not after idle_after.
+	learned bool
 }
 
 // lead is how long ahead a node must be woken to be ready in time.
@@ -32,7 +34,7 @@ func (d *decision) wishSpares(g *group) {
 		g.spares = spares{boot: g.Warm, keep: g.Warm, reason: fmt.Sprintf("warm is %d%s", g.Warm, g.during())}
 	}
 	g.free = g.awake.Minus(g.busy, g.broken, g.stalled, g.held, d.demand.Filled, d.gathered(g), d.inUseByOthers)
-	if g.Warm == 0 {
+	if d.learnSpares(g); g.spares.boot == 0 {
 		return
 	}
 	// Slurm powers a spare down at SuspendTime, so the next is woken ahead of that.

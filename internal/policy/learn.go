@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/config"
+	"scalerd/internal/demand"
+	"scalerd/internal/learn"
+)
+
+const (
+	// learnSuspendTime is the least SuspendTime that leaves the learner free to
+	// keep a spare through a lull.
+	learnSuspendTime = time.Hour
+	// mostWaiting bounds the pending jobs that the learner is shown in a cycle.
+	mostWaiting = 512
+)
+
+// observeJobs shows the group's learner what has just been read.
+func (g *GroupMemory) observeJobs(in Input, facts Facts) {
+	if !facts.Config.Learn {
+		g.Learner = nil
+		return
+	}
+	if g.Learner == nil {
+		g.Learner = &learn.Learner{}
+	}
+	d := decision{Input: in}
+	now, _ := facts.Config.At(in.Now, d.lead(g))
+	r := learn.Reading{
+		Now: in.Now, Slurm: in.Slurm, Nodes: facts.Nodes.Minus(in.Slurm.States.Future),
+		Floor: now.Min, Max: now.Max, CannotWake: g.Trial.Verdict == Ignored,
+		Boot: cmp.Or(g.Launches.BootTime, untimedBoot), Interval: in.Policy.Daemon.Interval, Overhead: now.Overhead,
+	}
+	r.IdleAfter = d.idleAfter(&group{Group: now}, r.Nodes)
+	if now.Binding == config.BindLate {
+		for i := range min(len(in.Slurm.Pending), mostWaiting) {
+			job := &in.Slurm.Pending[i]
+			if demand.Runnable(job, in.Now) && slices.ContainsFunc(in.Slurm.Partitions, func(p cluster.Partition) bool {
+				return slices.Contains(job.Request.Partitions, p.Name) && p.Nodes.Overlaps(r.Nodes)
+			}) {
+				r.Waiting = append(r.Waiting, job)
+			}
+		}
+	}
+	g.Learner.Observe(r)
+}
+
+// learnSpares lets the learner's choice stand for idle_after, and for warm
+// where it is more.
+func (d *decision) learnSpares(g *group) {
+	if !g.Learn || g.mem.Learner == nil {
+		return
+	}
+	var choice learn.Choice
+	if !d.exhausted {
+		choice = g.mem.Learner.Choose(g.free.Len())
+	}
+	g.spares.keep, g.spares.learned = max(g.spares.keep, choice.Keep), true
+	if choice.Wake <= g.spares.boot {
+		return
+	}
+	g.spares.boot = choice.Wake
+	g.spares.reason = fmt.Sprintf("going by the group's history, %.2g jobs an hour would now start at once on %s",
+		choice.JobsPerBoot/cmp.Or(g.mem.Launches.BootTime, untimedBoot).Hours(), count(choice.Wake, "spare"))
+}
+
+// whyUnwanted is the reason for powering down spares that the learner doesn't keep.
+func (g *group) whyUnwanted() string {
+	if g.spares.keep == 0 {
+		return "going by the group's history, no job is likely soon enough to pay for a spare"
+	}
+	return "going by the group's history, jobs are likely to pay for only " + count(g.spares.keep, "spare")
+}
+
+func (d *decision) noteLearning(g *group) {
+	suspend := d.suspendTime(g.nodes)
+	if !g.Learn || g.Mode == config.ModeOff || suspend == 0 || suspend >= learnSuspendTime {
+		return
+	}
+	first := ""
+	if g.IdleAfter == 0 {
+		first = fmt.Sprintf("set idle_after = %q, so that the allowance stays as it is, and then ", span(suspend))
+	}
+	d.note(g.Name, TopicSuspendTime, "Slurm powers idle nodes down after %s, which cuts short the spares that learn keeps; %s%s",
+		span(suspend), first, d.suspendTimeFix(g, 2*learnSuspendTime))
+}
