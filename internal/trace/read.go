@@ -19,6 +19,7 @@ const (
 	maxLines     = 50_000_000
 	maxLineBytes = 1 << 20
 	maxBytes     = 8 << 30 // unzipped
+	maxColumns   = 500
 	maxPreamble  = 100     // lines before one that shows the format
 	maxNumber    = 1 << 32 // of seconds or CPUs
 )
@@ -29,7 +30,8 @@ const ExportCommand = "sacct -a -X -P -S now-60days -E now -o JobID,Submit,Eligi
 var errUnknownFormat = errors.New("this is neither SWF nor sacct's output with its header, and a gzipped file's name must end in .gz; " +
 	"export the history with: " + ExportCommand)
 
-// A format turns each line into a job, or the cause of there being none.
+// A format turns each line into a job, or the cause of there being none. An error
+// that comes with Malformed is about that line alone.
 type format interface {
 	read(line string) (Job, Cause, error)
 }
@@ -75,10 +77,16 @@ func Read(text io.Reader) (*Trace, error) {
 			continue
 		}
 		job, cause, err := f.read(line)
-		if err != nil {
+		switch {
+		case cause == kept:
+			t.Jobs = append(t.Jobs, job)
+		case cause != ignored:
+			if t.Skipped[cause]++; cause == Malformed && t.FirstMalformed == "" {
+				t.FirstMalformed = fmt.Sprintf("line %d: %v", number, err)
+			}
+		case err != nil:
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
-		t.record(job, cause, number)
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
@@ -104,16 +112,4 @@ func recognize(line string) format {
 		return &sacct{seen: map[uint64]struct{}{}}
 	}
 	return nil
-}
-
-func (t *Trace) record(job Job, cause Cause, line int) {
-	switch cause {
-	case kept:
-		t.Jobs = append(t.Jobs, job)
-	case ignored:
-	default:
-		if t.Skipped[cause]++; cause == Malformed && t.FirstMalformed == 0 {
-			t.FirstMalformed = line
-		}
-	}
 }

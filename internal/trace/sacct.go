@@ -20,10 +20,12 @@ type sacct struct {
 	sawStep, sawCutIDs bool
 }
 
+var errColumns = errors.New("it doesn't have the header's columns")
+
 func isSacctHeader(line string) bool {
 	t := newTable(line)
 	// A command line that was saved above the output lists columns too.
-	return !strings.Contains(line, "sacct ") && len(t.names) > 1 &&
+	return !strings.Contains(line, "sacct ") && len(t.names) > 1 && len(t.names) <= maxColumns &&
 		t.find("jobid", "jobidraw", "submit", "elapsed", "elapsedraw", "alloccpus", "ncpus") >= 0
 }
 
@@ -58,13 +60,13 @@ func (f *sacct) read(line string) (Job, Cause, error) {
 	if line == f.header || f.readRule(line) {
 		return Job{}, ignored, nil
 	}
-	row := sacctRow{cause: Malformed}
+	row := sacctRow{cause: Malformed, fault: errColumns}
 	for _, cells := range f.readings(line) {
 		switch other := f.parse(cells); {
 		case row.cause == Malformed:
 			row = other
 		case other.cause != Malformed && other != row:
-			return Job{}, Malformed, nil
+			return Job{}, Malformed, fmt.Errorf("a %q too many makes it ambiguous", f.separator)
 		}
 	}
 	// Exports that were joined end to end may differ in their columns.
@@ -79,7 +81,7 @@ func (f *sacct) read(line string) (Job, Cause, error) {
 	if row.cause == kept && f.repeats(row) {
 		row.cause = Repeated
 	}
-	return row.Job, row.cause, nil
+	return row.Job, row.cause, row.fault
 }
 
 // repeats finds the jobs that two joined exports both list.
@@ -98,6 +100,7 @@ type sacctRow struct {
 	Job
 	id        string
 	cause     Cause
+	fault     error // why it is Malformed
 	maybeStep bool
 }
 
@@ -111,17 +114,20 @@ func (f *sacct) parse(cells []string) sacctRow {
 		}
 		return cells[column]
 	}
-	sound := true
-	checked := func(n int64, ok bool) int64 {
-		sound = sound && ok
+	row := sacctRow{id: cell(f.id)}
+	value := func(column int, parse func(string) (int64, bool), example string) int64 {
+		n, ok := parse(cell(column))
+		if !ok && row.fault == nil {
+			row.fault = fmt.Errorf("%s is %.40q, where sacct writes the like of %s", f.names[column], cell(column), example)
+		}
 		return n
 	}
-	submit, eligible := checked(parseTime(cell(f.submit))), checked(parseTime(cell(f.eligible)))
-	start, end := checked(parseTime(cell(f.start))), checked(parseTime(cell(f.end)))
+	moment := func(column int) int64 { return value(column, parseTime, "2026-12-31T23:59:00") }
+	submit, eligible, start, end := moment(f.submit), moment(f.eligible), moment(f.start), moment(f.end)
 	// A job that waits for another, or for its begin time, wakes no node until then.
-	row := sacctRow{id: cell(f.id), Job: Job{Submit: max(submit, eligible), Run: end - start, CPUs: int(checked(parseCPUs(cell(f.cpus))))}}
+	row.Job = Job{Submit: max(submit, eligible), Run: end - start, CPUs: int(value(f.cpus, parseCPUs, "16"))}
 	if f.elapsed >= 0 {
-		row.Run = checked(parseElapsed(cell(f.elapsed)))
+		row.Run = value(f.elapsed, parseElapsed, "1-02:03:04")
 	}
 
 	step := strings.Contains(row.id, ".") && !strings.Contains(row.id, "[")
@@ -130,7 +136,7 @@ func (f *sacct) parse(cells []string) sacctRow {
 		row.maybeStep = f.jobOnly < 0 && row.id != ""
 	}
 	switch state := cell(f.state); {
-	case !sound:
+	case row.fault != nil:
 		row.cause = Malformed
 	case step:
 		row.cause = Step
@@ -139,7 +145,7 @@ func (f *sacct) parse(cells []string) sacctRow {
 	case f.end >= 0 && end == 0 || state == "RUNNING" || state == "SUSPENDED":
 		row.cause = Unfinished
 	case submit == 0:
-		row.cause = Malformed
+		row.cause, row.fault = Malformed, errors.New("it has no submit time")
 	default:
 		row.cause = row.Job.cause()
 	}

@@ -1,6 +1,8 @@
 package trace
 
 import (
+	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -33,17 +35,17 @@ func (f *swf) read(line string) (Job, Cause, error) {
 	}
 	fields := strings.Fields(line)
 	if len(fields) <= swfRequested {
-		return Job{}, Malformed, nil
+		return Job{}, Malformed, fmt.Errorf("it has %d fields, and SWF has 18", len(fields))
 	}
 	var numbers [swfRequested + 1]int64
 	for i := range numbers {
 		var ok bool
 		if numbers[i], ok = parseNumber(fields[i]); !ok {
-			return Job{}, Malformed, nil
+			return Job{}, Malformed, fmt.Errorf("field %d, %.40q, is not a number below 2^32", i+1, fields[i])
 		}
 	}
 	if numbers[swfSubmit] < 0 {
-		return Job{}, Malformed, nil
+		return Job{}, Malformed, errors.New("it has no submit time")
 	}
 	job := Job{Submit: f.origin + numbers[swfSubmit], Run: numbers[swfRun], CPUs: int(numbers[swfAllocated])}
 	if job.CPUs <= 0 {

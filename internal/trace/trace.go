@@ -23,8 +23,8 @@ type Trace struct {
 	Start   int64 // Unix seconds; no job is submitted before it
 	Jobs    []Job
 	Skipped map[Cause]int
-	// FirstMalformed is the number of the first line that was Malformed, if any.
-	FirstMalformed int
+	// FirstMalformed says where the first Malformed row is, and what is wrong with it.
+	FirstMalformed string
 }
 
 // Cause says why a row of the file gave no job.
@@ -66,7 +66,7 @@ func (t *Trace) DescribeSkipped() string {
 	}) {
 		part := fmt.Sprintf("%s %d", cause, t.Skipped[cause])
 		if cause == Malformed {
-			part += fmt.Sprintf(" (the first is line %d)", t.FirstMalformed)
+			part += " (the first on " + t.FirstMalformed + ")"
 		}
 		parts = append(parts, part)
 	}

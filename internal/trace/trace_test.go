@@ -91,7 +91,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"JobID|Elapsed|NCPUS\n":                  "no column Submit; make it again with: sacct -a",
 		"JobID|Submit|Start\n":                   "no column Elapsed (or Start and End), and none AllocCPUS",
 		"Submit|Elapsed|NCPUS\n":                 "there are no rows",
-		"Submit|Elapsed|NCPUS\n03/02/2026 12:00|01:30|4\n": "unreadable 1 (the first is line 2)",
+		"Submit|Elapsed|NCPUS\n03/02/2026 12:00|01:30|4\n": `unreadable 1 (the first on line 2: submit is "03/02/2026 12:00", where`,
 		strings.Replace(fixedWidth, "Partition", "  Cluster", 1) + "5.0\x20" + strings.Repeat(" ", 31) + "2026-03-02T12:04:00   00:01:30          4": "ids are cut short",
 	} {
 		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {

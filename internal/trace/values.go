@@ -61,6 +61,5 @@ func parseCPUs(text string) (cpus int64, ok bool) {
 		n, err := strconv.ParseFloat(count, 64)
 		return int64(n * 1024), err == nil && n >= 0 && n*1024 < maxNumber
 	}
-	cpus, err := strconv.ParseInt(text, 10, 32)
-	return cpus, err == nil
+	return parseNumber(text)
 }
