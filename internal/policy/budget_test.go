@@ -57,6 +57,13 @@ func TestAWideJobGathersItsNodesAndGetsThemInOneStep(t *testing.T) {
 	w.idle("a-2", 0).expect("fence b-budget b-[1-6]").expect("unfence a-budget a-[5-6]")
 }
 
+func TestAGroupThatOpensNodesForAWideJobGivesUpNoneOfItsOthers(t *testing.T) {
+	w := budgeted(t, "per_hour = 3").idle("a-1", 0).expect("fence a-budget a-[3-6]", "fence b-budget b-[2-6]")
+	w.submit(1, 3, "a")
+	w.submit(1, 1, "b")
+	w.expect("fence b-budget b-[1-6]").expect("unfence a-budget a-[4-6]").expect()
+}
+
 func TestAJobThatCanNeverFitHoldsNothingBack(t *testing.T) {
 	w := budgeted(t, "per_hour = 4")
 	w.submit(1, 6, "a")
@@ -86,6 +93,14 @@ func TestAGroupWithNoPriceStaysFencedAndAPriceIsRemembered(t *testing.T) {
 	w.expect("unfence a-budget a-4")
 	delete(w.advice, "a")
 	w.expect()
+}
+
+func TestASpotPriceIsForgottenWhenTheGroupLeavesSpot(t *testing.T) {
+	w := newWorld(t, `[group.a]; max = 4; [budget]; per_hour = 4`).cloud("a", 0, 4)
+	w.clouds["a"].Spot, w.advice["a"] = true, fleet.Advice{Price: 1}
+	w.expect()
+	w.clouds["a"].Spot, w.advice["a"] = false, fleet.Advice{}
+	w.expect("fence a-budget a-[1-4]").notices(policy.TopicNoPrice, "set price")
 }
 
 func TestAtPerMonthEverythingIsFencedUntilTheNextMonth(t *testing.T) {

@@ -139,6 +139,7 @@ func (l *ledger) openFor(a *account, nodes int, picks []int) {
 		l.spend(a.each.times(raise))
 	}
 	a.inUse += nodes
+	a.launching = a.launching || len(picks) > 0
 }
 
 // promise sets aside for a job what other nodes will free. A group gives up

@@ -37,6 +37,7 @@ type account struct {
 	giving    int // nodes to give up
 	closed    nodeset.Set
 	gathering bool
+	launching bool // nodes are being opened for its jobs
 	short     bool
 }
 
@@ -144,6 +145,10 @@ func (l *ledger) findDonors(need cost, taker *account, may func(donor *account, 
 			if given < a.unwanted.Len() {
 				best = i
 				break
+			}
+			// It would boot one node and stop another, perhaps of the same wide job.
+			if a.launching {
+				continue
 			}
 			using := a.inUse - (given - a.unwanted.Len())
 			if load := l.load(a, using); a != taker && load > bestLoad && may(a, using-1) {

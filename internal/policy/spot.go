@@ -17,6 +17,7 @@ const (
 
 // SpotMemory is what the market has done to a group.
 type SpotMemory struct {
+	Bought      bool        `json:"bought,omitempty"`     // the group was on Spot when last read
 	Percent     float64     `json:"percent,omitempty"`    // of the On-Demand price, as last known
 	Trouble     []time.Time `json:"trouble,omitempty"`    // the last few
 	Interrupted time.Time   `json:"interrupted,omitzero"` // the last interruption that was counted
@@ -32,6 +33,9 @@ func (s *SpotMemory) note(at time.Time) {
 // observeAdvice keeps the last known prices, and judges how Spot is faring.
 func (g *GroupMemory) observeAdvice(cloud *Cloud, now time.Time) {
 	advice, s := &cloud.Advice, &g.Spot
+	if cloud.Err == nil && cloud.Spot != s.Bought {
+		g.Price, s.Bought = 0, cloud.Spot // the price was for the other purchase option
+	}
 	if advice.Price > 0 {
 		g.Price = advice.Price
 	}
