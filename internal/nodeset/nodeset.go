@@ -110,26 +110,47 @@ func (s Set) Intersect(t Set) Set {
 
 // Minus returns the nodes of s that are in none of the others.
 func (s Set) Minus(others ...Set) Set {
-	out := slices.Clone(s)
+	// A result that is empty, as most are, costs no allocation.
+	for s = s.trimmed(); len(s) > 0; s = s[:len(s)-1] {
+		last := len(s) - 1
+		w := s[last]
+		for _, t := range others {
+			if last < len(t) {
+				w &^= t[last]
+			}
+		}
+		if w != 0 {
+			break
+		}
+	}
+	if len(s) == 0 {
+		return nil
+	}
+	out := make(Set, len(s))
+	copy(out, s)
 	for _, t := range others {
 		for i := range min(len(out), len(t)) {
 			out[i] &^= t[i]
 		}
 	}
-	return out.trimmed()
+	return out
 }
 
 // First returns the n lowest nodes, or all of them if there are fewer.
 func (s Set) First(n int) Set {
-	var out Set
-	for node := range s.All() {
-		if n <= 0 {
-			break
-		}
-		out.Add(node)
-		n--
+	if n <= 0 {
+		return nil
 	}
-	return out
+	for i, w := range s {
+		if n -= bits.OnesCount64(w); n <= 0 {
+			out := slices.Clone(s[:i+1])
+			for ; n < 0; n++ {
+				out[i] &^= 1 << (bits.Len64(out[i]) - 1)
+			}
+			return out
+		}
+	}
+	return slices.Clone(s.trimmed())
 }
 
 // All yields the nodes in ascending order.
