@@ -63,8 +63,8 @@ func SweptOverheads() []float64 { return []float64{0.4, 0.55, 0.75, 1, 1.5, 2} }
 func Tunings(nodes int) []Fixed {
 	var all []Fixed
 	for buffer := 0; buffer <= max(nodes/4, 1); buffer = max(2*buffer, 1) {
-		for _, minutes := range []time.Duration{1, 2, 4, 7, 10, 15, 30, 60} {
-			all = append(all, Fixed{Timeout: minutes * time.Minute, Buffer: buffer})
+		for _, minutes := range []int{1, 2, 4, 7, 10, 15, 30, 60} {
+			all = append(all, Fixed{Timeout: time.Duration(minutes) * time.Minute, Buffer: buffer})
 		}
 	}
 	return all
