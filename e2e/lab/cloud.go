@@ -36,7 +36,7 @@ func (l *Lab) SetBoot(group string, b Boot) {
 	l.must(l.write("boot/"+group, how+"\n", 0o644))
 }
 
-// InstanceID is what a node reports to Slurm, from 23.11 on, when it has booted.
+// InstanceID is what a node's slurmd reports. Of the lab's releases, only 24.11 shows it.
 func InstanceID(node string) string { return "i-" + node }
 
 // PowerEvent is one node in a call of ResumeProgram or SuspendProgram.

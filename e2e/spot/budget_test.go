@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"scalerd/e2e/lab"
 	"scalerd/e2e/rig"
@@ -55,14 +54,14 @@ func TestABurstOverThreeGroupsStaysUnderPerHour(t *testing.T) {
 				r.Submit("sleep 2", "--constraint="+names[i%len(names)])
 			}
 		}
-		r.WaitFor("the queue to empty", 4*time.Minute, func() bool { return r.Run("squeue", "-h", "-o", "%i") == "" })
+		awaitEmptyQueue(r)
 
 		all := r.Jobs()
 		if harmed := slices.DeleteFunc(slices.Clone(all), func(j lab.Job) bool { return j.State == "COMPLETED" && j.Restarts == 0 }); len(all) != jobs || len(harmed) > 0 {
 			t.Errorf("of %d jobs, these did not complete at the first try: %+v", len(all), harmed)
 		}
 		peak := peakRate(r, prices)
-		t.Logf("the peak was %g an hour, and the wide job ran on %s", peak, r.Job(wide).Nodes)
+		t.Logf("the peak was %g an hour, and the wide job ran on %s after %d boots of c", peak, r.Job(wide).Nodes, len(resumes(r, "c")))
 		if peak > perHour || peak < 3*prices["c"] {
 			t.Errorf("want at most per_hour, %d, and at least the wide job's cost: %+v", perHour, r.PowerLog())
 		}
@@ -96,6 +95,20 @@ func TestABudgetWaitsForThePriceListAndOutlastsIt(t *testing.T) {
 	if peak := peakRate(r, map[string]float64{"od": 2}); peak != 4 {
 		t.Errorf("the peak was %g an hour, want two nodes' worth", peak)
 	}
+}
+
+func TestAtPerMonthARunningJobFinishesAndNoOtherStarts(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, oneGroup("", "price = 3600\n[budget]\nper_month = 15"))
+	d := r.Start()
+	running := r.SubmitBatch(1)
+	running.Await(1, "RUNNING")
+	r.Await("the month's budget to be spent", func() bool { return d.Status().Budget.Exhausted })
+	awaitFence(r, "scalerd-od-budget")
+	late := r.SubmitBatch(1)
+	running.Finish()
+	d.AwaitGroup("od", "to be off", func(g policy.GroupPlan) bool { return g.Off == 4 && g.LimitedBy == policy.LimitBudget })
+	late.Await(1, "PENDING")
 }
 
 func TestPlanSaysWhichAdviceItDidWithout(t *testing.T) {

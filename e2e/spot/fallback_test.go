@@ -109,6 +109,19 @@ func TestWithoutScalerdTheJobStillWaits(t *testing.T) {
 	}
 }
 
+func TestAWideJobAndAnArrayFallBackTogether(t *testing.T) {
+	t.Parallel()
+	r, _ := startPool(t, pool("", endless, fallbackAfter, time.Hour))
+	r.Submit("true", "--nodes=2", "--exclusive")
+	r.Submit("true", "--array=1-4")
+	awaitEmptyQueue(r)
+	for _, job := range r.Jobs() {
+		if job.State != "COMPLETED" || job.Restarts > 1 || !strings.HasPrefix(job.Nodes, "od-") {
+			t.Errorf("a job ended as %+v", job)
+		}
+	}
+}
+
 func TestAJobThatCannotBeRequeuedStaysOnItsOverdueBoot(t *testing.T) {
 	t.Parallel()
 	r, d := startPool(t, pool("", endless, 4*time.Second, time.Minute))

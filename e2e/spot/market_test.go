@@ -22,7 +22,7 @@ func TestAnInstanceWithNoNodeIsReportedAsAnOrphan(t *testing.T) {
 	r.Await("od-1 to be up", func() bool { return len(upNodes(r)) == 1 })
 	long := time.Now().Add(-time.Hour)
 	r.PCS.SetInstances(
-		pcstest.Instance{ID: lab.InstanceID("od-1"), Group: "od", Launched: long},
+		pcstest.Instance{ID: lab.InstanceID("od-1"), Group: "od", Address: "127.0.0.1", Launched: long},
 		pcstest.Instance{ID: "i-orphan", Group: "od", Address: "10.0.0.8", Launched: long},
 		pcstest.Instance{ID: "i-booting", Group: "od", Address: "10.0.0.9", Launched: time.Now()},
 		pcstest.Instance{ID: "i-gone", Group: "od", Launched: long, Ended: time.Now()},
@@ -53,6 +53,18 @@ func TestInterruptionsChangeTheSpotStrategyAndNothingElse(t *testing.T) {
 	job.Finish()
 	if updates := r.Updates(); len(updates) != 2 || updates[0].Limits != nil || updates[1].Limits != nil {
 		t.Errorf("updates = %+v", updates)
+	}
+}
+
+func TestSpotShareSplitsNewLaunches(t *testing.T) {
+	t.Parallel()
+	o := pool("", lab.Boot{}, time.Hour, time.Hour)
+	o.Policy += "spot_share = 50"
+	o.Lab.QuickStart = true
+	r, _ := startPool(t, o)
+	r.SubmitBatch(4).Await(4, "RUNNING")
+	if len(resumes(r, "spot")) != 2 || len(resumes(r, "od")) != 2 {
+		t.Errorf("Slurm woke %+v", r.PowerLog())
 	}
 }
 

@@ -112,7 +112,7 @@ func TestNodesAreReadyForAReservation(t *testing.T) {
 		r.Start()
 		start := time.Now().Add(notice)
 		r.Run("scontrol", "create", "reservation", "reservationname=course", "starttime="+start.Format(slurmTime),
-			"duration=30", "users="+lab.Ordinary.Name, "nodes=od-[2-3]")
+			"duration=30", "groups=nogroup", "nodes=od-[2-3]")
 		job := r.SubmitBatch(1, "--reservation=course", "--nodes=2", "--time=5")
 		wantReadyAt(t, r, job, start)
 	})

@@ -72,6 +72,10 @@ func awaitJob(r *rig.Rig, id uint32, states ...string) (job lab.Job) {
 	return job
 }
 
+func awaitEmptyQueue(r *rig.Rig) {
+	r.WaitFor("the queue to empty", 4*time.Minute, func() bool { return r.Run("squeue", "-h", "-o", "%i") == "" })
+}
+
 func awaitFence(r *rig.Rig, name string) {
 	r.Await("the fence "+name, func() bool { return slices.Contains(r.Fences(), name) })
 }
