@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,6 +10,7 @@ import (
 	"scalerd/internal/config"
 	"scalerd/internal/control"
 	"scalerd/internal/fleet"
+	"scalerd/internal/fleet/asg"
 	"scalerd/internal/fleet/pcs"
 	"scalerd/internal/slurm"
 )
@@ -31,14 +32,28 @@ func connect(ctx context.Context, p *config.Policy) (control.World, error) {
 		Slurm:     slurm.New(p.Slurm.BinDir, p.Slurm.Timeout),
 		Providers: map[config.Provider]fleet.Provider{},
 	}
-	if slices.ContainsFunc(p.Groups, func(g config.Group) bool { return g.Provider == config.ProviderPCS }) {
-		provider, err := pcs.New(ctx, p.PCS)
+	for i := range p.Groups {
+		name := p.Groups[i].Provider
+		if name == config.ProviderSlurm || world.Providers[name] != nil {
+			continue
+		}
+		provider, err := newProvider(ctx, name, p)
 		if err != nil {
 			return control.World{}, err
 		}
-		world.Providers[config.ProviderPCS] = provider
+		world.Providers[name] = provider
 	}
 	return world, nil
+}
+
+func newProvider(ctx context.Context, name config.Provider, p *config.Policy) (fleet.Provider, error) {
+	switch name {
+	case config.ProviderPCS:
+		return pcs.New(ctx, p.PCS)
+	case config.ProviderASG:
+		return asg.New(ctx, p.ASG)
+	}
+	return nil, fmt.Errorf("this build has no provider %s", name)
 }
 
 // readOnly changes nothing anywhere, and so can do without the state.

@@ -41,6 +41,16 @@ type Launches struct {
 	Exposed string
 }
 
+// Live counts the instances that aren't ending.
+func (l Launches) Live() (n int) {
+	for i := range l.Instances {
+		if !l.Instances[i].Ending {
+			n++
+		}
+	}
+	return n
+}
+
 // LaunchFailure is a launch that the service gave up. The same failure has the
 // same time on every read.
 type LaunchFailure struct {

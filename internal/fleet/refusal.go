@@ -39,5 +39,16 @@ func (u Update) Check(g Group, title string) error {
 	case g.Limits != u.From && g.Limits != u.To:
 		return Refuse(Changed, "%s now has min %d, max %d, not min %d, max %d", title, g.Floor, g.Ceiling, u.From.Floor, u.From.Ceiling)
 	}
+	return u.checkSize(g.Launches, title)
+}
+
+// checkSize refuses whatever would leave the service to choose an instance to end.
+func (u Update) checkSize(l Launches, title string) error {
+	switch r := u.Resize; {
+	case r == nil && l.Size > u.To.Ceiling, r != nil && l.Size != r.From:
+		return Refuse(Changed, "%s now has the size %d", title, l.Size)
+	case r != nil && r.To < r.From && r.To < l.Live():
+		return Refuse(Changed, "%s now has %d instances, more than the size %d", title, l.Live(), r.To)
+	}
 	return nil
 }
