@@ -44,7 +44,7 @@ func TestDemoScalesAndServesMetrics(t *testing.T) {
 	}
 	defer reply.Body.Close()
 	page, err := io.ReadAll(reply.Body)
-	if want := `scalerd_group_ceiling_nodes{group="cpu"}`; err != nil || !strings.Contains(string(page), want) {
+	if want := `scalerd_group_ceiling_nodes{group="spot"}`; err != nil || !strings.Contains(string(page), want) {
 		t.Errorf("/metrics has no %s (%v):\n%s", want, err, page)
 	}
 	stop()
