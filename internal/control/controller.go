@@ -33,7 +33,6 @@ type Controller struct {
 	unsaved  bool
 	saveErr  error
 	loss     loss
-	firstRun bool // no state was found, and Slurm is yet to be read
 	rivalry  rivalry
 	vetted   bool
 	readTime time.Duration // that the last cycle spent reading Slurm

@@ -46,7 +46,7 @@ func (c *Controller) ownFences(snapshot *cluster.Snapshot) []cluster.Reservation
 	return slices.DeleteFunc(slices.Clone(snapshot.Reservations), func(r cluster.Reservation) bool {
 		group, _ := policy.FenceGroup(r.Name)
 		m := c.memory.Groups[group]
-		return policy.LeaseOf(r.Name) == 0 || m == nil || m.Managed == nil || !r.Active
+		return policy.LeaseOf(r.Name) == 0 || m == nil || m.Managed == nil || !m.Left.IsZero() || !r.Active
 	})
 }
 

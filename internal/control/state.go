@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
-	"scalerd/internal/cluster"
 	"scalerd/internal/policy"
 )
 
@@ -33,7 +30,7 @@ type state struct {
 
 // loss is the last time that a start found the state gone or corrupt.
 type loss struct {
-	At    time.Time `json:"at"`
+	At    time.Time `json:"at,omitzero"`
 	Cause string    `json:"cause"`
 	// Whole is when the previous state was of no use either, if it ever was.
 	Whole time.Time `json:"whole,omitzero"`
@@ -57,7 +54,9 @@ func (c *Controller) loadState() (*policy.Memory, error) {
 	if errors.Is(previousErr, errNewerState) {
 		return nil, previousErr
 	}
-	if c.firstRun = !corrupt && errors.Is(previousErr, fs.ErrNotExist); c.firstRun {
+	if !corrupt && errors.Is(previousErr, fs.ErrNotExist) {
+		// A first run can't be told from an emptied folder.
+		c.loss = loss{Whole: now, Cause: "there was no state until then"}
 		return &policy.Memory{}, nil
 	}
 
@@ -89,11 +88,6 @@ func (c *Controller) setAside(corrupt error) string {
 
 // noteState tells of a state that was lost or can't be saved.
 func (c *Controller) noteState(in policy.Input, plan *policy.Plan) {
-	// Without a file, only fences tell a lost state from a first run.
-	if c.firstRun && !c.opts.DryRun && slices.ContainsFunc(in.Slurm.Reservations, isFence) {
-		c.loss = loss{At: in.Now, Whole: in.Now, Cause: "the state folder was empty, though an earlier run had left fences"}
-	}
-	c.firstRun = false
 	note := func(format string, args ...any) {
 		plan.Notices = append(plan.Notices, policy.Notice{Topic: policy.TopicState, Text: fmt.Sprintf(format, args...)})
 	}
@@ -101,8 +95,8 @@ func (c *Controller) noteState(in policy.Input, plan *policy.Plan) {
 	l := c.loss
 	switch {
 	case in.Policy.Budget.PerMonth > 0 && l.Whole.UTC().Format(month) == in.Now.UTC().Format(month):
-		note("this month's spend before %s is lost and doesn't count toward per_month (%s); "+
-			"lower per_month by what the bill shows for that time, until the month ends", l.Whole.UTC().Format(minute), l.Cause)
+		note("this month's spend before %s is unknown and doesn't count toward per_month (%s); "+
+			"if the bill shows any, lower per_month by as much until the month ends", l.Whole.UTC().Format(minute), l.Cause)
 	case in.Now.Sub(l.At).Abs() >= lossNotice:
 	case l.Whole.Equal(l.At):
 		note("%s, so spend, timers and back-offs count from %s", l.Cause, l.At.UTC().Format(minute))
@@ -113,8 +107,6 @@ func (c *Controller) noteState(in policy.Input, plan *policy.Plan) {
 		note("the state can't be saved, so no limit is lowered, and a restart would only estimate the spend since the last save: %v", c.saveErr)
 	}
 }
-
-func isFence(r cluster.Reservation) bool { return strings.HasPrefix(r.Name, cluster.FencePrefix) }
 
 var (
 	errNewerState   = errors.New("the state was written by a newer scalerd: install that again, or move the state files away")

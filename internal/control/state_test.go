@@ -57,6 +57,13 @@ func (f folder) wantNotice(toml string, dryRun bool, want string) {
 	}
 }
 
+// begin leaves a state that goes back to before the month.
+func (f folder) begin() {
+	f.wantNotice(monthlyCap, false, "there was no state")
+	f.Advance(31 * 24 * time.Hour)
+	f.wantNotice(monthlyCap, false, "")
+}
+
 func (f folder) write(name, text string) {
 	if err := os.WriteFile(filepath.Join(f.dir, name), []byte(text), 0o644); err != nil {
 		f.t.Fatal(err)
@@ -74,7 +81,7 @@ func (f folder) read(name string) string {
 func TestACorruptStateIsSetAsideAndThePreviousOneUsed(t *testing.T) {
 	for _, text := range []string{`{"version":1,"mem`, `null`, ``, "\x00\x00", `{"version":1,"memory":[]}`} {
 		f := newFolder(t)
-		f.wantNotice(monthlyCap, false, "")
+		f.begin()
 		f.write("state.json", text)
 		f.wantNotice(monthlyCap, true, "state.json is corrupt and was ignored")
 		if f.read("state.json") != text {
@@ -91,10 +98,10 @@ func TestACorruptStateIsSetAsideAndThePreviousOneUsed(t *testing.T) {
 
 func TestLostSpendIsToldUntilTheMonthEnds(t *testing.T) {
 	f := newFolder(t)
-	f.wantNotice(monthlyCap, false, "")
+	f.begin()
 	f.write("state.json", "{")
 	f.write("state.previous.json", "{")
-	const lost = "spend before 2026-03-02 12:02 UTC is lost"
+	const lost = "spend before 2026-04-02 12:04 UTC is unknown"
 	f.wantNotice(monthlyCap, false, lost)
 	f.Advance(20 * 24 * time.Hour)
 	f.write("state.json", "{") // a lesser loss doesn't hide it
@@ -103,12 +110,10 @@ func TestLostSpendIsToldUntilTheMonthEnds(t *testing.T) {
 	f.wantNotice(monthlyCap, false, "")
 }
 
-func TestFencesGiveAwayAnEmptiedStateFolder(t *testing.T) {
-	const fenced = "[group.a]; provider = 'slurm'; max = 1"
+func TestAnEmptyStateFolderIsToldOnlyUnderAMonthlyCap(t *testing.T) {
 	f := newFolder(t)
-	f.wantNotice(fenced, false, "")
-	f.dir = t.TempDir()
-	f.wantNotice(fenced, false, "the state folder was empty")
+	f.wantNotice("[group.a]; max = 2", false, "")
+	f.wantNotice(monthlyCap, false, "spend before 2026-03-02 12:00 UTC is unknown")
 }
 
 func TestAStateOfANewerVersionIsLeftAlone(t *testing.T) {

@@ -103,11 +103,15 @@ func (g *GroupMemory) observeBoots(in Input, facts Facts, blind bool) {
 		boot.node = locate(in.Slurm.Nodes, name, boot.node)
 		switch {
 		case boot.node >= 0 && booting.Has(boot.node):
+			if blind {
+				break // it may be another boot of that node
+			}
 			booting.Remove(boot.node)
-			if !boot.Overdue && overdueAfter > 0 && in.Now.Sub(boot.Since) >= overdueAfter {
-				boot.Overdue = true
+			overdue := overdueAfter > 0 && in.Now.Sub(boot.Since) >= overdueAfter
+			if overdue && !boot.Overdue {
 				r.fail("a boot has taken more than " + span(overdueAfter))
 			}
+			boot.Overdue = overdue
 			continue
 		case boot.node >= 0:
 			l.bootEnded(in, boot, blind, excused, &r)

@@ -95,6 +95,7 @@ func (d *decision) holdBudget() {
 		return
 	}
 	if d.exhausted {
+		d.overdrawn = true
 		d.each(d.closeForTheMonth)
 		d.note("", TopicBudget, "this month's spend has reached per_month, %g; no job starts until next month (UTC) or a higher cap", d.Policy.Budget.PerMonth)
 		return
@@ -141,6 +142,7 @@ func (l *ledger) apply() {
 		sealed = sealed && (!a.unpriced || open.Empty())
 	}
 	safe := sealed && exposure.within(l.limit)
+	l.overdrawn = !safe
 	caps := l.describeCaps()
 
 	for _, a := range l.accounts {

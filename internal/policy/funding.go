@@ -106,6 +106,7 @@ func (l *ledger) fundUnit(a *account, u *unit) bool {
 		return l.promise(a, u, total)
 	}
 	if u.claims[0].Overflow {
+		l.earmarked = l.earmarked.plus(total)
 		return true // something other than the budget holds it
 	}
 	for _, claim := range u.claims {

@@ -18,6 +18,7 @@ type ledger struct {
 	committed cost
 	now       cost
 	later     cost
+	earmarked cost // for wide jobs that something else holds, so that no spare gets in their way
 	tight     bool // some of the later balance is promised, or it is overdrawn
 }
 
@@ -176,11 +177,13 @@ func (a *account) open() bool { return !a.unpriced && !a.gathering && a.giving =
 
 // fundSpares keeps those of the wakes, and of a floor above min, that jobs leave room for.
 func (l *ledger) fundSpares() {
+	short := slices.ContainsFunc(l.accounts, func(a *account) bool { return a.short })
+	bears := func(a *account, c cost) bool { return !short && a.open() && l.affords(c.plus(l.earmarked)) }
 	for _, a := range l.accounts {
 		for i := range a.wakes {
 			var afforded nodeset.Set
 			for node := range a.wakes[i].nodes.All() {
-				if !a.funded.Has(node) && (!a.open() || !l.affords(a.each)) {
+				if !a.funded.Has(node) && !bears(a, a.each) {
 					break
 				}
 				l.spend(a.fund(nodeset.Of(node)))
@@ -191,11 +194,11 @@ func (l *ledger) fundSpares() {
 		if a.cloud == nil || a.want.Floor <= a.Min || a.Mode != config.ModeOn && a.want.Floor <= a.limits.Floor {
 			continue
 		}
-		if nodes := a.nodes.First(a.want.Floor); a.open() && l.affords(a.priceOf(nodes)) {
+		if short && a.Mode == config.ModeOn && !l.ceilingIsFixed(a.group) {
+			a.want.Floor = a.Min
+		} else if nodes := a.nodes.First(a.want.Floor); bears(a, a.priceOf(nodes)) {
 			l.spend(a.fund(nodes))
 			a.floor = nodes.Len()
-		} else if slices.ContainsFunc(l.accounts, func(a *account) bool { return a.short }) && a.Mode == config.ModeOn && !l.ceilingIsFixed(a.group) {
-			a.want.Floor = a.Min
 		}
 	}
 }

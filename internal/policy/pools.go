@@ -177,6 +177,7 @@ func (d *decision) handBack(g *group) nodeset.Set {
 		return nil
 	}
 	keep := pick(g.keptInPool(), g.floorNodes(), g.busy, g.awake)
+	keep = keep.Union(g.expiring, pick(g.Warm, d.spareUp(g).Minus(g.expiring), g.free.Minus(g.expiring)))
 	rest := g.awake.Minus(keep, g.floorNodes(), d.demand.Filled, d.gathered(g), g.held)
 	g.dismiss(rest, "new work has returned to "+g.pool.groups[recovered].Name)
 	if g.pool.SpotShare < 100 {

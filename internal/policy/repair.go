@@ -18,13 +18,15 @@ func (d *decision) repair(g *group) {
 		case node.Reason == cluster.EvictReason && !states.Down.Has(i):
 			evicted.Add(i)
 		case missedBoot(node.Reason) && !states.Drained.Has(i) && d.Now.Sub(node.ReasonAt).Abs() >= g.Backoff:
-			missed.Add(i)
+			if g.Repair || node.Name == g.mem.Trial.Downed { // the trial is scalerd's own doing
+				missed.Add(i)
+			}
 		}
 	}
 	if !evicted.Empty() {
 		d.act(Action{Group: g.Name, Kind: Undrain, Nodes: d.Slurm.Names(evicted), Reason: "scalerd drained them only to move their jobs"})
 	}
-	if !g.Repair || !d.powers(g) || g.health == Tripped {
+	if !d.powers(g) || g.health == Tripped {
 		return
 	}
 	if missed = missed.Minus(g.powered, g.busy, d.reserved); !missed.Empty() {

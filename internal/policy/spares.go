@@ -75,7 +75,9 @@ func (d *decision) floorForSpares(g *group) int {
 			missing--
 		}
 	}
-	if g.health != Healthy {
+	if g.health == Probing && g.busy.Covers(g.floorNodes()) {
+		floor = min(floor, g.limits.Floor+1) // its next node is the probe
+	} else if g.health != Healthy {
 		floor = min(floor, g.limits.Floor)
 	}
 	// An update takes minutes, so the floor doesn't follow every job down.

@@ -27,6 +27,7 @@ type Trial struct {
 	Verdict Verdict   `json:"verdict,omitempty"`
 	Node    string    `json:"node,omitempty"` // until it stops booting
 	Began   time.Time `json:"began,omitzero"`
+	Downed  string    `json:"downed,omitempty"` // the node, while it is DOWN for never having come
 }
 
 // observeTrial returns the node on trial, or -1.
@@ -35,6 +36,9 @@ func (g *GroupMemory) observeTrial(in Input, facts Facts, r *round) int {
 	age := in.Now.Sub(t.Began).Abs()
 	if t.Verdict == Ignored && age > retrialAfter {
 		*t = Trial{}
+	}
+	if t.Downed != "" && !in.Slurm.States.Down.Has(max(0, locate(in.Slurm.Nodes, t.Downed, -1))) {
+		t.Downed = ""
 	}
 	if t.Node == "" {
 		return -1
@@ -60,7 +64,7 @@ func (g *GroupMemory) observeTrial(in Input, facts Facts, r *round) int {
 	case failedToLaunch(in.Slurm.Nodes[i].Reason) && !in.Slurm.Nodes[i].ReasonAt.Before(t.Began.Truncate(time.Second)):
 		t.Verdict = Launched // it tried
 	default:
-		t.Verdict = Ignored
+		t.Verdict, t.Downed = Ignored, t.Node
 		r.counted.Add(i)
 	}
 	t.Node = ""

@@ -151,10 +151,14 @@ func (d *decision) lowestFloor(g *group) int {
 	if g.nodes.Len() < g.limits.Ceiling || d.roaming != "" {
 		return g.limits.Floor // the floor's nodes aren't known, or can't be fenced
 	}
+	wanted := d.demand.Filled
+	if slices.ContainsFunc(g.holds, func(h Hold) bool { return h.Limit == LimitBudget }) {
+		wanted = nil // or two groups' wide jobs could each keep what the other needs
+	}
 	floor, position := g.want.Floor, 0
 	for node := range g.nodes.First(g.limits.Floor).All() {
 		position++
-		if g.busy.Has(node) || d.reserved.Has(node) || d.demand.Filled.Has(node) {
+		if g.busy.Has(node) || d.reserved.Has(node) || wanted.Has(node) {
 			floor = max(floor, position)
 		}
 	}
@@ -225,6 +229,9 @@ func (d *decision) followUpdate(g *group) {
 		return
 	}
 	if strategy, _ := d.nextStrategy(g); flight.Strategy != "" && flight.Strategy != strategy {
+		return
+	}
+	if d.overdrawn && (flight.To.Ceiling > flight.From.Ceiling || flight.To.Floor > flight.From.Floor) {
 		return
 	}
 	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)

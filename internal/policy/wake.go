@@ -51,7 +51,12 @@ func (d *decision) chooseWakes(g *group) {
 	}
 	switch {
 	case g.health == Probing:
-		if g.inProgress == 0 && g.picked.Empty() && d.canWake(g) {
+		if g.inProgress > 0 || !g.picked.Empty() {
+			break
+		}
+		if !d.canWake(g) {
+			d.tryWaking(g)
+		} else {
 			add(wake{nodes: d.wakeable(g).First(1), floor: floor > 0, reason: "the back-off is over, and one node tries whether launches work again"})
 		}
 	case !d.canWake(g):

@@ -58,7 +58,7 @@ func (c *Cluster) Intercept(before func(Call) Fault) {
 
 // serve carries out one call, under the lock, unless a fault stops it.
 func (c *Cluster) serve(call Call, do func() error) error {
-	return c.serveLate(call, func(late time.Duration) error {
+	return c.serveLate(Event{Call: call}, func(late time.Duration) error {
 		if late > 0 {
 			return nil // only the cloud is far enough away for that
 		}
@@ -67,7 +67,8 @@ func (c *Cluster) serve(call Call, do func() error) error {
 }
 
 // serveLate is serve for a call that may take effect some time after it has failed.
-func (c *Cluster) serveLate(call Call, do func(late time.Duration) error) error {
+func (c *Cluster) serveLate(answer Event, do func(late time.Duration) error) error {
+	call := answer.Call
 	c.mu.Lock()
 	before := c.intercept
 	c.mu.Unlock()
@@ -87,6 +88,7 @@ func (c *Cluster) serveLate(call Call, do func(late time.Duration) error) error 
 	} else if fault.Done || fault.Late > 0 {
 		_ = do(fault.Late) // the caller never hears the outcome
 	}
-	c.emit(Event{Kind: Answered, Call: call, Err: err})
+	answer.Kind, answer.Err = Answered, err
+	c.emit(answer)
 	return err
 }

@@ -85,7 +85,7 @@ func (g *group) status() fleet.Status {
 // Update starts a change if the group is still as u.From says.
 func (p Cloud) Update(_ context.Context, u fleet.Update) error {
 	c := p.c
-	return c.serveLate(UpdateCloud, func(late time.Duration) error {
+	return c.serveLate(Event{Call: UpdateCloud, Update: u}, func(late time.Duration) error {
 		c.emit(Event{Kind: UpdateAsked, Group: u.Group, Update: u})
 		g, err := c.cloudGroup(u.Group)
 		switch {

@@ -3,6 +3,7 @@ package simtest_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"scalerd/internal/fleet"
@@ -43,14 +44,12 @@ func (h *history) chaos(d time.Duration) {
 }
 
 func (h *history) editPolicy() {
-	next := h.rules(h.groups)
-	if len(next) > 1 && h.oneIn(3) {
-		next = next[1:]
+	named := slices.Clone(h.groups)
+	if len(named) > 1 && h.oneIn(3) {
+		i := h.IntN(len(named))
+		named = slices.Delete(named, i, i+1)
 	}
-	if r := &next[0]; r.Fixed && h.oneIn(2) {
-		r.renamed = true
-	}
-	h.Reload(next.String())
+	h.Reload(h.anyRules(h.spec, named).String())
 }
 
 func (h *history) submit(jobs int) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"scalerd/internal/cluster"
-	"scalerd/internal/config"
 	"scalerd/internal/fleet"
 	"scalerd/internal/policy"
 	"scalerd/internal/sim"
@@ -38,6 +38,7 @@ type history struct {
 	reservation       sim.Reservation
 	reservedPartition string
 
+	blind                 bool // advice stays denied
 	lull                  bool
 	submitted, impossible int
 }
@@ -62,13 +63,9 @@ func TestRandomHistories(t *testing.T) {
 func newHistory(t *testing.T, seed uint64) *history {
 	h := &history{t: t, dice: dice{rand.New(rand.NewPCG(seed, 0))}}
 	h.spec, h.groups = h.cluster()
-	first := h.rules(h.groups)
-	h.final = h.rules(h.groups)
-	for i := range h.final {
-		r := &h.final[i]
-		r.mode, r.max, r.baseMax, r.min = config.ModeOn, h.between(widestJob, largestMax-1), min(r.baseMax, 2), min(r.min, 2)
-	}
-	t.Logf("cluster: %+v\nfirst policy: %s", h.spec, strings.Fields(first.String()))
+	first := h.anyRules(h.spec, h.groups)
+	h.final = h.roomyRules(h.spec, h.groups)
+	t.Logf("cluster: %+v\nfirst policy: %s\nfinal policy: %s", h.spec, strings.Fields(first.String()), strings.Fields(h.final.String()))
 	h.Rig = simtest.New(t, h.spec, first.String())
 	return h
 }
@@ -103,6 +100,9 @@ func (h *history) calm() {
 			h.Must(errors.Join(h.Resume(n.Name), h.SetExempt(n.Name, false)))
 		}
 	}
+	if h.oneIn(5) {
+		h.denyAdvice()
+	}
 	h.reloadFinal()
 	for _, g := range h.groups {
 		h.Until("the maintenance is over", 3*time.Hour, func() bool {
@@ -121,10 +121,26 @@ func (h *history) calm() {
 			h.Must(h.Unreserve(r.Name))
 		}
 	}
-	for i := range h.final {
-		h.final[i].max++
+	for i := range h.final.groups {
+		h.final.groups[i].max++
 	}
 	h.reloadFinal()
+}
+
+// denyAdvice tests rule 9: all goes on, with the prices that the policy gives.
+func (h *history) denyAdvice() {
+	h.Note("advice is denied for good")
+	h.blind = true
+	for i := range h.final.groups {
+		r := &h.final.groups[i]
+		r.priced, r.others = true, strings.ReplaceAll(r.others, "max_spot_price_percent", "#")
+	}
+	h.Between = func(call sim.Call) (fault sim.Fault) {
+		if call == sim.AskAdvice {
+			fault = expired
+		}
+		return fault
+	}
 }
 
 func (h *history) reloadFinal() {
@@ -150,17 +166,28 @@ func (h *history) returnsToRest() {
 	h.Note("the cluster is empty")
 	h.Until("idle nodes are gone and the limits are back", 8*time.Hour, func() bool {
 		state := h.State()
-		return !slices.ContainsFunc(h.final, func(r groupRules) bool {
-			g := state.Groups[r.Name]
-			if r.Fixed {
-				g.Limits = fleet.Limits{Floor: r.min, Ceiling: h.Plan(r.Name).Ceiling}
-			}
-			return g.Count(sim.Up, sim.Booting) != r.min || g.Updating || uncapped(g) != r.baseMax || !r.Fixed && len(g.Nodes) > g.Ceiling ||
-				g.Limits != fleet.Limits{Floor: r.min, Ceiling: r.baseMax}
+		return !slices.ContainsFunc(h.final.groups, func(r groupRules) bool {
+			return !h.atRest(r, state.Groups[r.Name])
 		})
 	})
-	h.Run(h.spec.SuspendTimeout + time.Minute)
-	h.staysStill(20 * time.Minute)
+	if h.final.capped() && !h.blind {
+		h.Until("the cluster is closed", time.Hour, h.Closed)
+	}
+	h.settles()
+}
+
+func (h *history) atRest(r groupRules, g sim.GroupState) bool {
+	if r.Fixed {
+		g.Limits = fleet.Limits{Floor: r.min, Ceiling: h.Plan(r.Name).Ceiling}
+	}
+	awake, kept := g.Count(sim.Up, sim.Booting), max(r.min, r.warm)
+	if g.Updating || !r.Fixed && len(g.Nodes) > g.Ceiling || g.Floor != r.min && (g.Floor != kept || h.Plan(r.Name).PowerUp != policy.Ignored) {
+		return false
+	}
+	if h.final.capped() { // spares and base_max yield to it
+		return awake >= r.min && awake <= kept && g.Ceiling <= r.baseMax
+	}
+	return awake == kept && g.Ceiling == r.baseMax && uncapped(g) == r.baseMax
 }
 
 func uncapped(g sim.GroupState) int {
@@ -179,19 +206,23 @@ func (h *history) settlesUnderLoad() {
 		}
 		h.runWithinMax(h.seconds(0, 200))
 	}
-	const quiet = longestIdle + longestShrink + longestRespect
-	h.Until("scalerd stops acting", 4*time.Hour, func() bool {
-		mark := len(h.Events)
-		h.runWithinMax(quiet)
-		return len(h.moves(mark)) == 0
-	})
+	h.settles()
+	h.spendIsCounted()
 	for _, e := range h.Events {
 		if e.Kind == sim.JobStarted {
 			delete(waiting, e.Job)
 		}
 	}
+	for _, job := range waiting {
+		if job.Nodes > 1 && h.final.capped() {
+			return // the others may be held back for it
+		}
+	}
 	for id, job := range waiting {
-		if room := h.room(job); room >= max(job.Nodes, 1) && h.spec.NodeLimit == 0 {
+		if job.Nodes > 1 && h.final.pool != "" {
+			continue // it gets all of its nodes from one group
+		}
+		if room := h.room(job); room >= max(job.Nodes, 1) && h.spec.NodeLimit == 0 && h.affords(job) {
 			h.t.Fatalf("job %d (%+v) waits, though the boundaries leave it %d empty nodes\n%s", id, job, room, h.Describe())
 		}
 	}
@@ -199,18 +230,22 @@ func (h *history) settlesUnderLoad() {
 
 func (h *history) runWithinMax(d time.Duration) {
 	for end := h.Now().Add(d); h.Now().Before(end); _ = h.Step() {
-		state := h.State()
-		for _, r := range h.final {
-			if g := state.Groups[r.Name]; canFence(h.spec) && g.Count(sim.Up, sim.Booting) > r.max {
-				h.t.Fatalf("group %s has more than its max of %d: %+v", r.Name, r.max, g)
-			}
+		h.checkMax()
+	}
+}
+
+func (h *history) checkMax() {
+	state := h.State()
+	for _, r := range h.final.groups {
+		if g := state.Groups[r.Name]; canFence(h.spec) && g.Count(sim.Up, sim.Booting) > r.max {
+			h.t.Fatalf("group %s has more than its max of %d: %+v", r.Name, r.max, g)
 		}
 	}
 }
 
 // room counts the nodes without a job that the boundaries allow, and that suit a job.
 func (h *history) room(job sim.Job) (nodes int) {
-	for _, r := range h.final {
+	for _, r := range h.final.groups {
 		if job.CPUs <= r.CPUs && slices.Contains(r.Partitions, job.Partition) && (job.Feature == "" || job.Feature == r.Name) {
 			taken := slices.DeleteFunc(h.Group(r.Name).Nodes, func(n sim.NodeState) bool { return n.Jobs == 0 && !n.Held })
 			nodes += max(0, r.max-len(taken))
@@ -219,11 +254,51 @@ func (h *history) room(job sim.Job) (nodes int) {
 	return nodes
 }
 
-func (h *history) staysStill(d time.Duration) {
-	mark := len(h.Events)
-	h.Run(d)
-	if moves := h.moves(mark); len(moves) > 0 {
-		h.t.Fatalf("with nothing changing, scalerd still acts: %v", moves)
+// affords reports whether the caps would bear a job on any nodes, beside all that is powered.
+func (h *history) affords(job sim.Job) bool {
+	within := func(limit float64, each func(sim.Group) float64) bool {
+		var used, dearest float64
+		for _, g := range h.groups {
+			free := func(n sim.NodeState) bool { return n.Power == sim.Off && !n.InFloor }
+			used += each(g) * float64(len(slices.DeleteFunc(h.Group(g.Name).Nodes, free)))
+			dearest = max(dearest, each(g))
+		}
+		return limit == 0 || used+dearest*float64(max(job.Nodes, 1)) <= limit
+	}
+	return within(h.final.PerHour, price) && within(float64(h.final.MaxVCPUs), vCPUs)
+}
+
+// settles waits out every timer without scalerd acting. What flaps never does.
+func (h *history) settles() {
+	const quiet = longestIdle + longestShrink + longestRespect
+	last, seen := h.Now(), len(h.Events)
+	h.Until("scalerd stops acting", 6*time.Hour, func() bool {
+		h.checkMax()
+		if len(h.moves(seen)) > 0 {
+			last = h.Now()
+		}
+		seen = len(h.Events)
+		return h.Now().Sub(last) >= quiet
+	})
+}
+
+// spendIsCounted compares scalerd's estimate with the simulator's bill.
+func (h *history) spendIsCounted() {
+	if h.blind {
+		return
+	}
+	gap := func() (gap, rate float64) {
+		_ = h.Step() // nothing fails any more
+		for _, g := range h.groups {
+			gap += h.Group(g.Name).Spent
+			rate += g.Price * largestMax
+		}
+		return gap - h.Controller.Report().Budget.Month, rate
+	}
+	before, rate := gap()
+	h.Run(5 * time.Minute)
+	if after, _ := gap(); math.Abs(after-before) > rate*interval.Hours() {
+		h.t.Fatalf("in five minutes the estimate of spend has gone wrong by %g", after-before)
 	}
 }
 

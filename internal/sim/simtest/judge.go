@@ -48,7 +48,9 @@ type judge struct {
 	overtaken  map[string]bool     // someone has changed the limits since scalerd last asked to
 	updating   string              // the group that scalerd knows it is updating
 	fencing    *fenceCall
+	poweredUp  map[string]bool // ever, by scalerd
 	evicting   bool
+	spend      spendRecord
 	purse      purse
 	decisions  int
 
@@ -64,7 +66,7 @@ func newJudge() *judge {
 	return &judge{
 		managed: map[string]config.Group{}, saved: map[string]fleet.Limits{}, outside: map[string]outsideChange{},
 		lastAsked: map[string]fleet.Update{}, tokens: map[string]fleet.Update{}, endangered: map[string][]string{},
-		aliases: map[string]string{}, unguarded: map[string]bool{}, overtaken: map[string]bool{},
+		aliases: map[string]string{}, poweredUp: map[string]bool{}, unguarded: map[string]bool{}, overtaken: map[string]bool{},
 	}
 }
 
@@ -129,6 +131,7 @@ func (j *judge) restart(dryRun bool) {
 func (j *judge) stateLost() {
 	clear(j.saved)
 	clear(j.outside)
+	j.updating = ""
 	j.purse.stateLost()
 }
 
@@ -211,11 +214,17 @@ func (j *judge) answered(e sim.Event) {
 	case sim.CreateFence, sim.UpdateFence, sim.LiftFence:
 		j.fenceMoved(e)
 		j.checkCaps(e)
-	case sim.CommandNodes, sim.UpdateCloud:
+	case sim.UpdateCloud:
+		j.lastAsked[e.Update.Group] = e.Update
+		j.checkCaps(e)
+	case sim.CommandNodes:
 		j.evicting = false
 		j.checkCaps(e)
 	case sim.SaveState:
 		j.require(!j.dryRun || !ok, 7, e, "a dry run saved its state")
+		if ok {
+			j.spend.saved()
+		}
 		if ok && j.cloudKnown {
 			for name := range j.groups {
 				if _, read := j.inCloudRead[name]; read {
@@ -229,6 +238,7 @@ func (j *judge) answered(e sim.Event) {
 
 // published checks a report, whenever it has news of an action.
 func (j *judge) published(report *control.Report) {
+	j.checkSpend(report)
 	decisions := 0
 	for _, taken := range report.Taken {
 		decisions += taken.Count

@@ -2,9 +2,12 @@ package simtest
 
 import (
 	"slices"
+	"time"
 
 	"scalerd/internal/config"
+	"scalerd/internal/control"
 	"scalerd/internal/fleet"
+	"scalerd/internal/policy"
 	"scalerd/internal/sim"
 )
 
@@ -68,7 +71,7 @@ func (o outlay) within(b config.Budget) bool {
 // worstCase is the outlay if Slurm woke every open node at once, and the cloud
 // added all that it has been asked for. It leaves out the groups that scalerd
 // is not always free to fence.
-func (j *judge) worstCase(state sim.State, open func(sim.NodeState) bool) (o outlay) {
+func (j *judge) worstCase(state sim.State, open func(n sim.NodeState, inFloor bool) bool) (o outlay) {
 	for _, g := range j.policy.Groups {
 		truth := state.Groups[g.Name]
 		paused := slices.ContainsFunc(g.Schedules, func(w config.Schedule) bool { return w.Mode != "" && !acts(w.Mode) })
@@ -77,7 +80,7 @@ func (j *judge) worstCase(state sim.State, open func(sim.NodeState) bool) (o out
 		}
 		nodes := max(0, truth.Coming.Ceiling-len(truth.Nodes))
 		for i, n := range truth.Nodes {
-			if n.Paid || i < truth.Coming.Floor && !n.Held || open(n) {
+			if n.Paid || open(n, i < truth.Coming.Floor) {
 				nodes++
 			}
 		}
@@ -103,7 +106,7 @@ func (j *judge) cycled(state func() sim.State) {
 			return // scalerd may not know what that will bring
 		}
 	}
-	j.purse.closed = j.worstCase(now, func(n sim.NodeState) bool { return !n.Capped }).within(j.policy.Budget)
+	j.purse.closed = j.worstCase(now, func(n sim.NodeState, inFloor bool) bool { return inFloor || !n.Capped }).within(j.policy.Budget)
 }
 
 // checkCaps comes after everything that can open or wake a node.
@@ -111,8 +114,32 @@ func (j *judge) checkCaps(e sim.Event) {
 	if !j.purse.closed {
 		return
 	}
-	worst := j.worstCase(e.State(), func(n sim.NodeState) bool { return !n.Fenced && !n.Held })
+	worst := j.worstCase(e.State(), func(n sim.NodeState, inFloor bool) bool { return (inFloor || !n.Fenced) && !n.Held })
 	if j.purse.closed = worst.within(j.policy.Budget); !j.purse.closed {
 		j.require(false, theBudget, e, "the nodes that are powered or open come to %+v, and the budget is %+v", worst, j.policy.Budget)
 	}
+}
+
+// spendRecord is the month's spend as scalerd last told it, and as it had told it
+// by each of the last two saves.
+type spendRecord struct {
+	month                   time.Month
+	told, current, previous float64
+}
+
+func (s *spendRecord) saved() { s.previous, s.current = s.current, s.told }
+
+// checkSpend lets the month's spend fall only with a notice. A start from the
+// previous state may lose what one save has added.
+func (j *judge) checkSpend(report *control.Report) {
+	if report.Cycle.LastSuccess.IsZero() || j.dryRun {
+		return
+	}
+	s, spent := &j.spend, report.Budget.Month
+	told := slices.ContainsFunc(report.Notices, func(n policy.Notice) bool { return n.Topic == policy.TopicState })
+	if month := report.At.Month(); month != s.month || spent < s.previous && (told || report.Budget.PerMonth == 0) {
+		*s = spendRecord{month: month}
+	}
+	j.require(spent >= s.previous, theBudget, sim.Event{At: report.At}, "the month's spend has fallen from %g to %g without a word", s.previous, spent)
+	s.told = spent
 }

@@ -30,7 +30,7 @@ func (j *judge) updateAsked(e sim.Event) {
 		8, e, "its strategy is the group's own, or not among %q", g.SpotStrategies)
 	j.require(len(u.Token) >= shortestToken && len(u.Token) <= longestToken, 8, e, "its token is %q", u.Token)
 	j.require(!repeat || first == u, 8, e, "its token was used for %+v", first)
-	j.tokens[u.Token], j.lastAsked[u.Group] = u, u
+	j.tokens[u.Token] = u
 	if !repeat {
 		j.overtaken[u.Group] = false
 	}

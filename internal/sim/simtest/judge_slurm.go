@@ -38,12 +38,13 @@ func (j *judge) fenceAsked(e sim.Event) {
 		return
 	}
 	name = j.simulated(name)
-	g := j.mayWrite(e, name, e.Kind == sim.LiftAsked || cause == "shrink")
+	// A window that turns scalerd off leaves its fences to be kept alive.
+	g := j.mayWrite(e, name, e.Kind == sim.LiftAsked || cause == "shrink" || e.Renewal && acts(j.groups[name].Mode))
 	j.fencing = &fenceCall{name, cause == "max", j.exposure(e.State(), name)}
 	if e.Kind == sim.LiftAsked {
 		return
 	}
-	j.require(!acts(j.mode(name)) || !j.inMaintenance(g), 3, e, "the group is in maintenance")
+	j.require(e.Renewal || !acts(j.mode(name)) || !j.inMaintenance(g), 3, e, "the group is in maintenance")
 	left := e.Until.Sub(j.decidedAt)
 	j.require(left == lease(cause), 6, e, "its lease is %s, not %s", left, lease(cause))
 	for _, node := range e.Nodes {
@@ -134,6 +135,8 @@ func (j *judge) commandAsked(e sim.Event) {
 		switch now, _ := state.Node(node); e.Command {
 		case cluster.Evict:
 			j.evictAsked(e, g, seen, state.Groups[name].Boot)
+		case cluster.PowerUp:
+			j.poweredUp[node] = true
 		case cluster.PowerDown:
 			j.powerDownAsked(e, g, seen, now)
 		default:
@@ -172,5 +175,5 @@ func (j *judge) restoreAsked(e sim.Event, g config.Group, seen sim.NodeState) {
 	earlier, missed := strings.CutSuffix(seen.Reason, cluster.MissedBootReason)
 	own := earlier == cluster.EvictReason+" : " || earlier == sim.LeavingReason+" : "
 	j.require(seen.Down && missed && (own || earlier == ""), 5, e, "%s has not merely missed its boot: %q", seen.Name, seen.Reason)
-	j.require(g.Repair || own, 5, e, "repair is off")
+	j.require(g.Repair || own || j.poweredUp[seen.Name], 5, e, "repair is off")
 }

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
-	"scalerd/internal/config"
 	"scalerd/internal/sim"
 )
 
@@ -34,7 +32,7 @@ func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))]
 // cluster returns a random cluster, and the groups in it that a policy may name.
 func (d dice) cluster() (sim.Spec, []sim.Group) {
 	spec := sim.Spec{
-		SuspendTime:    oneOf(d, -1, 3*time.Minute, 10*time.Minute, time.Hour),
+		SuspendTime:    oneOf(d, -1, -1, 3*time.Minute, 10*time.Minute, time.Hour),
 		SuspendTimeout: d.seconds(5, 120),
 		ResumeTimeout:  10 * time.Minute,
 		UpdateTime:     d.seconds(5, 240),
@@ -52,7 +50,7 @@ func (d dice) cluster() (sim.Spec, []sim.Group) {
 		g := sim.Group{
 			Name: name, Fixed: d.oneIn(3), Ceiling: largestMax,
 			CPUs: oneOf(d, 2, 4, 8), Weight: d.between(1, 3), Boot: d.seconds(20, 180),
-			Partitions: oneOf(d, []string{name}, []string{name, "shared"}),
+			Partitions: oneOf(d, []string{name}, []string{name, "shared"}, []string{name, "shared"}),
 			Price:      oneOf(d, 0.3, 1, 2.5),
 		}
 		if !g.Fixed {
@@ -75,71 +73,6 @@ func (d dice) cluster() (sim.Spec, []sim.Group) {
 }
 
 func canFence(spec sim.Spec) bool { return !spec.NoRights && !spec.NoReservations }
-
-// groupRules is one group's table in a policy.
-type groupRules struct {
-	sim.Group
-	min, baseMax, max int
-	mode              config.Mode
-	others            string
-	renamed           bool
-}
-
-// title is the group's name in the policy.
-func (r groupRules) title() string {
-	if r.renamed {
-		return "new-" + r.Name
-	}
-	return r.Name
-}
-
-type rules []groupRules
-
-// The longest times that a random policy holds.
-const (
-	longestIdle    = 5 * time.Minute
-	longestShrink  = 10 * time.Minute
-	longestRespect = 15 * time.Minute
-)
-
-func (d dice) rules(groups []sim.Group) rules {
-	var all rules
-	for _, g := range groups {
-		r := groupRules{Group: g, max: d.between(1, largestMax), mode: config.ModeOn}
-		r.baseMax = d.between(1, oneOf(d, min(r.max, 2), r.max))
-		r.min = oneOf(d, 0, d.between(0, r.baseMax))
-		if d.oneIn(4) {
-			r.mode = oneOf(d, config.ModeGrowOnly, config.ModeObserve, config.ModeOff)
-		}
-		upTo := func(most time.Duration) time.Duration { return d.seconds(10, int(most.Seconds())) }
-		r.others = fmt.Sprintf("idle_after = %q\nshrink_after = %q\nrespect_manual = %q\nshare = %d\n",
-			upTo(longestIdle), upTo(longestShrink), upTo(longestRespect), d.between(1, 3))
-		for _, key := range []string{`grow_after = "90s"`, `grow_step = 1`, oneOf(d, `shrink_step = 1`, `shrink_step = "25%"`)} {
-			if d.oneIn(4) {
-				r.others += key + "\n"
-			}
-		}
-		all = append(all, r)
-	}
-	return all
-}
-
-func (all rules) String() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "[daemon]\ninterval = %q\n", interval)
-	for _, r := range all {
-		provider := config.ProviderPCS
-		if r.Fixed {
-			provider = config.ProviderSlurm
-		}
-		if r.renamed {
-			r.others += fmt.Sprintf("nodes = \"%s-[1-%d]\"\n", r.Name, largestMax)
-		}
-		fmt.Fprintf(&text, "[group.%s]\nprovider = %q\nmode = %q\nmin = %d\nbase_max = %d\nmax = %d\n%s",
-			r.title(), provider, r.mode, r.min, r.baseMax, r.max, r.others)
-	}
-	return text.String()
-}
 
 // job returns a job that the group could run.
 func (d dice) job(g sim.Group) sim.Job {
