@@ -46,7 +46,8 @@ func (d daemon) serve(ctx context.Context) error {
 	}
 	var cycles pulse
 	cycles.expect(d.policy)
-	handler, err := newHandler(controller, &cycles)
+	var history web.History
+	handler, err := newHandler(controller, &cycles, &history)
 	if err != nil {
 		return err
 	}
@@ -60,6 +61,7 @@ func (d daemon) serve(ctx context.Context) error {
 	parts.Go(func() error {
 		return controller.Run(ctx, func() {
 			cycles.beat()
+			history.Record(controller.Report())
 			notify(systemd.SdNotifyWatchdog, statusLine(summarize(controller.Report())))
 		})
 	})
@@ -88,11 +90,11 @@ func (d daemon) serve(ctx context.Context) error {
 	return nil
 }
 
-func newHandler(controller *control.Controller, cycles *pulse) (http.Handler, error) {
+func newHandler(controller *control.Controller, cycles *pulse, history *web.History) (http.Handler, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if err := metrics.Register(registry, version, controller.Report); err != nil {
 		return nil, err
 	}
-	return web.Handler(web.Source{Report: controller.Report, Metrics: registry, Alive: cycles.alive}), nil
+	return web.Handler(web.Source{Report: controller.Report, History: history, Metrics: registry, Alive: cycles.alive}), nil
 }

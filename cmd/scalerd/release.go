@@ -54,7 +54,7 @@ Without a valid policy it still lifts the fences, but leaves the floors alone.`,
 func release(ctx context.Context, file *policyFile, given places, log *zap.Logger) error {
 	p, invalid := file.load()
 	if invalid != nil {
-		at := given.or(salvage(file.path)).or(places{StateDir: config.Defaults().Daemon.StateDir})
+		at := given.or(salvage(file.path).places).or(places{StateDir: config.Defaults().Daemon.StateDir})
 		// No daemon can hold the lock of a folder that doesn't exist.
 		if _, err := os.Stat(at.StateDir); !errors.Is(err, fs.ErrNotExist) {
 			lock, err := lockForRelease(at.StateDir)
@@ -97,8 +97,10 @@ func lockForRelease(dir string) (*flock.Flock, error) {
 
 // salvage reads an invalid policy line by line, so that a fault on one line
 // doesn't hide the others.
-func salvage(path string) places {
-	var found places
+func salvage(path string) (found struct {
+	places
+	Listen string `toml:"listen"`
+}) {
 	text, _ := os.ReadFile(path) // why it can't be read is already known
 	for line := range strings.Lines(string(text)) {
 		_, _ = toml.Decode(line, &found)

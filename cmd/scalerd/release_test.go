@@ -18,7 +18,7 @@ func TestSalvageFindsTheFoldersInABrokenPolicy(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := salvage(path); got != want {
+		if got := salvage(path); got.places != want {
 			t.Errorf("%q: got %+v, want %+v", text, got, want)
 		}
 	}

@@ -48,6 +48,8 @@ func newRootCommand() *cobra.Command {
 		newDemoCommand(),
 		newCheckCommand(file),
 		newPlanCommand(file),
+		newStatusCommand(file),
+		newExplainCommand(file),
 		newReleaseCommand(file),
 		newSimulateCommand(file),
 		newVersionCommand(),

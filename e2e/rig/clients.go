@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"scalerd/e2e/lab"
 )
 
 // linkClients gives scalerd Slurm clients of its own, so that a test can watch
@@ -40,4 +42,10 @@ func (r *Rig) Intercept(client, shell string) {
 // SlurmWrites returns the arguments of each scontrol call by scalerd but "show".
 func (r *Rig) SlurmWrites() []string {
 	return strings.FieldsFunc(r.read("writes.log"), func(c rune) bool { return c == '\n' })
+}
+
+// TryScalerd runs a scalerd command with the rig's policy file as a user who
+// has no cloud credentials, and returns its output.
+func (r *Rig) TryScalerd(as lab.User, args ...string) (string, error) {
+	return r.Try(as, r.path("scalerd"), append(args, "--config", r.path("scalerd.toml"))...)
 }

@@ -84,10 +84,15 @@ func (c *Controller) vet(in policy.Input) error {
 // input joins a snapshot with the clouds. With collect, it also takes the
 // answers to updates, which are older than the reads that come with them.
 func (c *Controller) input(p *config.Policy, roster []config.Group, snapshot *cluster.Snapshot, collect bool) (policy.Input, []answer) {
-	in := policy.Input{Policy: p, Now: c.opts.Now(), Slurm: snapshot, Groups: make([]policy.Facts, len(roster))}
+	now := c.opts.Now()
 	view, answers := c.clouds.view(collect)
+	return join(p, roster, snapshot, view, now), answers
+}
+
+func join(p *config.Policy, roster []config.Group, snapshot *cluster.Snapshot, view view, now time.Time) policy.Input {
+	in := policy.Input{Policy: p, Now: now, Slurm: snapshot, Groups: make([]policy.Facts, len(roster))}
 	for i, nodes := range policy.RosterMembers(p, roster, snapshot.Nodes) {
 		in.Groups[i] = policy.Facts{Config: &roster[i], Nodes: nodes, Cloud: view.of(&roster[i])}
 	}
-	return in, answers
+	return in
 }

@@ -18,7 +18,7 @@ func launchFamilies() []family {
 			func(g *policy.GroupPlan, emit emit) { emit.ifSet(g.BootSeconds) }),
 		groupGauge("power_up_launches", "1 if the cloud launches a node that is powered up with no job, 0 if not; absent until tried.", nil,
 			func(g *policy.GroupPlan, emit emit) { emit.when(g.PowerUp != "", oneIf(g.PowerUp == policy.Launched)) }),
-		groupGauge("stuck_jobs", "Jobs that wait although a node is free for them.", nil,
+		groupGauge("stuck_jobs", "Runnable jobs that have waited for a new node for longer than stuck_after.", nil,
 			func(g *policy.GroupPlan, emit emit) { emit(float64(g.Stuck)) }),
 		groupGauge("orphan_instances", "Instances that run with no Slurm node up or booting on them.", nil,
 			func(g *policy.GroupPlan, emit emit) { emit(float64(g.Orphans)) }),

@@ -74,9 +74,9 @@ type decision struct {
 
 // Decide returns what should be done. It changes neither of its arguments:
 // Memory.Observe comes before it, and Memory.Did after each action is taken.
-func Decide(in Input, memory *Memory) Plan {
-	d := newDecision(in, memory)
+func Decide(in Input, memory *Memory) Plan { return newDecision(in, memory).run() }
 
+func (d *decision) run() Plan {
 	d.each(d.assessHealth)
 	d.estimateDemand()
 	d.lookAhead()

@@ -22,6 +22,16 @@ type Plan struct {
 	Unreadable int `json:"unreadable_jobs"`
 }
 
+// Group returns nil if the plan has no such group, or is nil itself.
+func (p *Plan) Group(name string) *GroupPlan {
+	for i := 0; p != nil && i < len(p.Groups); i++ {
+		if p.Groups[i].Name == name {
+			return &p.Groups[i]
+		}
+	}
+	return nil
+}
+
 // BudgetPlan is the estimated spend beside the caps, of which a zero is none.
 type BudgetPlan struct {
 	PerHour   float64 `json:"per_hour"`

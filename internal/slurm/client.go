@@ -36,6 +36,7 @@ type Client struct {
 	run     runner
 	uid     int
 	newMark func() mark
+	mayMiss []string // what PrivateData may hide without failing a read
 
 	reading sync.Mutex // reads never overlap
 	details detailCache

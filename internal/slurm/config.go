@@ -96,7 +96,7 @@ func (c *Client) checkRights(ctx context.Context, conf *config) error {
 		return nil
 	}
 	for _, private := range conf.privateData {
-		if slices.Contains([]string{"jobs", "nodes", "partitions", "reservations"}, private) {
+		if slices.Contains([]string{"jobs", "nodes", "partitions", "reservations"}, private) && !slices.Contains(c.mayMiss, private) {
 			return fmt.Errorf("%w: Slurm has PrivateData=%s; run scalerd as the SlurmUser, %s, or give its user AdminLevel=Admin",
 				ErrHidden, private, conf.SlurmUser)
 		}

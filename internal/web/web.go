@@ -1,8 +1,9 @@
-// Package web serves metrics, health and status. It is read-only, and shows
-// totals only: no user, account or job.
+// Package web serves the page, metrics, health and status. It is read-only, and
+// shows totals only: no user, account or job.
 package web
 
 import (
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,9 +18,17 @@ import (
 // maxScrapes bounds the work that the users of a head node can cause at once.
 const maxScrapes = 16
 
+// contentPolicy lets the page load only its own files, and parse no text as markup.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+//go:embed page
+var files embed.FS
+
 // Source is what the endpoints show.
 type Source struct {
 	Report  func() *control.Report
+	History *History
 	Metrics prometheus.Gatherer
 	// Alive returns an error if cycles have stopped coming.
 	Alive func() error
@@ -31,10 +40,13 @@ func Handler(s Source) http.Handler {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probe(s.Alive))
 	mux.Handle("GET /readyz", probe(s.ready))
-	mux.HandleFunc("GET /api/v1/status", s.status)
-	mux.Handle("GET /{$}", http.RedirectHandler("/api/v1/status", http.StatusFound))
+	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.Report()) })
+	mux.HandleFunc("GET /api/v1/history", s.History.serve)
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, "page/index.html") })
+	mux.Handle("GET /page/{file}", http.FileServerFS(files))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		mux.ServeHTTP(w, r)
 	})
@@ -60,7 +72,7 @@ func (s Source) ready() error {
 	return s.Alive()
 }
 
-func (s Source) status(w http.ResponseWriter, _ *http.Request) {
+func writeJSON[T any](w http.ResponseWriter, value T) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(s.Report()) // fails only when the client has left
+	_ = json.NewEncoder(w).Encode(value) // fails only when the client has left
 }

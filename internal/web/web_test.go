@@ -74,7 +74,7 @@ func TestStatusIsTheReport(t *testing.T) {
 
 func TestEveryEndpointIsReadOnly(t *testing.T) {
 	h := handler(&control.Report{}, nil)
-	for _, path := range []string{"/", "/metrics", "/healthz", "/readyz", "/api/v1/status"} {
+	for _, path := range []string{"/", "/metrics", "/healthz", "/readyz", "/api/v1/status", "/api/v1/history", "/page/main.js"} {
 		for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
 			if got := request(h, method, path).Code; got != http.StatusMethodNotAllowed {
 				t.Errorf("%s %s: %d", method, path, got)

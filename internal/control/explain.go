@@ -1,0 +1,73 @@
+package control
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"scalerd/internal/cluster"
+	"scalerd/internal/config"
+	"scalerd/internal/fleet"
+	"scalerd/internal/policy"
+)
+
+// Explain answers a question about a job without calling a cloud or writing
+// anything. What the clouds say it takes from the daemon's plan, or else from the state.
+func Explain(p *config.Policy, snapshot *cluster.Snapshot, store Store, now time.Time, q policy.Question) (policy.Explanation, bool) {
+	memory := &policy.Memory{}
+	if stored, err := readState(store.Load); err == nil {
+		memory = stored.Memory
+	} else {
+		q.Partial = true
+	}
+	// The decision is the daemon's, so its rights count and not the asker's.
+	asDaemon := *snapshot
+	asDaemon.Settings.Admin = q.Daemon == nil ||
+		!slices.ContainsFunc(q.Daemon.Notices, func(n policy.Notice) bool { return n.Topic == policy.TopicRights })
+
+	roster := memory.Roster(p)
+	clouds := view{}
+	for i := range roster {
+		g := &roster[i]
+		if _, seen := clouds[g.Provider]; !seen {
+			clouds[g.Provider] = serviceView{reading: reading{Fleet: fleet.Fleet{Groups: map[string]fleet.Group{}}, at: now}, service: &policy.Service{}}
+		}
+		clouds[g.Provider].Groups[g.Name] = hearsay(g.Name, memory, q.Daemon)
+	}
+	in := join(p, roster, &asDaemon, clouds, now)
+	for _, facts := range in.Groups {
+		if reported := q.Daemon.Group(facts.Config.Name); facts.Cloud != nil && reported != nil && reported.Price != nil {
+			facts.Cloud.Advice.Price, facts.Cloud.Advice.SpotPercent = *reported.Price, reported.SpotPercent
+		} else if known := memory.Groups[facts.Config.Name]; facts.Cloud != nil && known != nil {
+			facts.Cloud.Advice.SpotPercent = known.Spot.Percent
+		}
+	}
+	memory.Observe(in)
+	for name, g := range memory.Groups {
+		if reported := q.Daemon.Group(name); reported != nil {
+			g.Update = reported.Update
+		}
+	}
+	return policy.Explain(in, memory, q)
+}
+
+// hearsay is a group as the daemon last saw it in its cloud.
+func hearsay(name string, memory *policy.Memory, daemon *policy.Plan) fleet.Group {
+	group := fleet.Group{Status: fleet.Ready}
+	var flight *policy.Flight
+	switch reported, known := daemon.Group(name), memory.Groups[name]; {
+	case reported != nil && !reported.Known:
+		return fleet.Group{Err: errors.New("scalerd status has the cloud's answer")}
+	case reported != nil:
+		group.Limits, flight = fleet.Limits{Floor: reported.Floor, Ceiling: reported.Ceiling}, reported.Update
+		group.Spot, group.Strategy = reported.Spot, reported.Strategy
+	case known != nil && known.Seen != nil:
+		group.Limits, flight, group.Spot = *known.Seen, known.Update, known.Spot.Percent > 0
+	default:
+		return fleet.Group{Err: errors.New("neither the daemon nor its state tells what the cloud holds")}
+	}
+	if flight != nil {
+		group.Status = fleet.Updating
+	}
+	return group
+}
