@@ -17,6 +17,9 @@ const (
 	exitUsage   = 2
 )
 
+// servicePolicy is the policy file that the systemd unit runs on.
+const servicePolicy = "/etc/scalerd/scalerd.toml"
+
 // usageError is a fault in what the user gave: a flag, or the policy file.
 type usageError struct{ error }
 
@@ -42,10 +45,13 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	file := &policyFile{}
-	root.PersistentFlags().StringVar(&file.path, "config", "/etc/scalerd/scalerd.toml", "the policy `file`")
+	root.PersistentFlags().StringVar(&file.path, "config", servicePolicy, "the policy `file`")
 	root.AddCommand(
 		newRunCommand(file),
 		newDemoCommand(),
+		newInitCommand(file),
+		newDoctorCommand(file),
+		newManCommand(),
 		newCheckCommand(file),
 		newPlanCommand(file),
 		newStatusCommand(file),

@@ -15,6 +15,7 @@ const (
 	stateFile    = "state.json"
 	previousFile = "state.previous.json"
 	corruptFile  = "state.corrupt.json"
+	LockFile     = "lock"
 )
 
 // NewFileStore returns the Store in a state folder.
@@ -50,7 +51,7 @@ func Lock(dir string) (*flock.Flock, error) {
 	}
 	// Only the folder's owner may open the lock, or any user could hold it. That
 	// must stay so when root is the first to come.
-	path := filepath.Join(dir, "lock")
+	path := filepath.Join(dir, LockFile)
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		if folder, err := os.Stat(dir); err == nil {
 			_ = file.Chown(int(folder.Sys().(*syscall.Stat_t).Uid), -1) // only root can, and only root need

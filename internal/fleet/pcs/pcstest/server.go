@@ -24,6 +24,8 @@ type Cluster struct {
 	Name   string
 	Size   string // SMALL if empty
 	Groups []Group
+	// Others are the names of the account's other clusters.
+	Others []string
 	// UpdateTakes is how long a group stays UPDATING, at the least.
 	UpdateTakes time.Duration
 	// PageSize, if set, cuts listings shorter than the caller asked for.
@@ -41,6 +43,8 @@ type Group struct {
 	Status   string // ACTIVE if empty
 	// InstanceTypes and Zones default to DefaultType and DefaultZone.
 	InstanceTypes, Zones []string
+	// Queues is DefaultQueue if nil. A login group has an empty list.
+	Queues []string
 }
 
 // Call is a request that the stand-in has received.

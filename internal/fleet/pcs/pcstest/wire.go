@@ -173,6 +173,9 @@ func (s *Server) handle(op Operation, in request) (out reply, fault *Fault) {
 }
 
 func (s *Server) carryOut(in request, call *Call) reply {
+	if call.Operation == ListClusters {
+		return s.listClusters(in)
+	}
 	if in.Cluster != s.cluster.Name && in.Cluster != ClusterID {
 		return refuse(AccessDenied, "not authorized for cluster "+in.Cluster)
 	}
@@ -182,6 +185,8 @@ func (s *Server) carryOut(in request, call *Call) reply {
 		out.Cluster.summary = summary{ClusterID, s.cluster.Name, s.status}
 		out.Cluster.Size = s.cluster.Size
 		return out
+	case op == ListQueues:
+		return s.listQueues(in)
 	case op == ListGroups:
 		return s.list(in)
 	case op != GetGroup && op != UpdateGroup:
@@ -200,8 +205,8 @@ func (s *Server) list(in request) reply {
 	if err != nil || first < 0 || first > len(s.groups) || in.MaxResults < 0 || in.MaxResults > largestPage {
 		return refuse(Validation, "bad nextToken or maxResults")
 	}
-	size := min(cmp.Or(in.MaxResults, defaultPage), cmp.Or(s.cluster.PageSize, largestPage))
-	groups, next := page(s.groups, in.NextToken, size)
+
+	groups, next := page(s.groups, in.NextToken, s.pageSize(in))
 	out := listReply{Groups: []summary{}, NextToken: next}
 	for _, g := range groups {
 		out.Groups = append(out.Groups, g.summary())

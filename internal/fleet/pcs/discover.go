@@ -1,0 +1,86 @@
+package pcs
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	api "github.com/aws/aws-sdk-go-v2/service/pcs"
+	"github.com/aws/aws-sdk-go-v2/service/pcs/types"
+
+	"scalerd/internal/fleet"
+)
+
+// Inventory is all that a cluster has, for writing its first policy.
+type Inventory struct {
+	NodeLimit int // 0 if unknown
+	Groups    []Listing
+}
+
+// Listing is one group of an Inventory.
+type Listing struct {
+	Name string
+	fleet.Group
+	InstanceTypes []string
+	Queues        []string
+}
+
+// Clusters returns the names of the region's clusters, but for those on their way out.
+func (p *Provider) Clusters(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var names []string
+	for pages := api.NewListClustersPaginator(p.client, &api.ListClustersInput{MaxResults: aws.Int32(largestPage)}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, explain("list the PCS clusters", err)
+		}
+		for _, c := range page.Clusters {
+			if c.Status != types.ClusterStatusDeleting && c.Status != types.ClusterStatusCreateFailed {
+				names = append(names, aws.ToString(c.Name))
+			}
+		}
+	}
+	return names, nil
+}
+
+// Inventory reads every group of the cluster, with the queues that it serves.
+func (p *Provider) Inventory(ctx context.Context) (Inventory, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	f, err := p.readCluster(ctx)
+	if err != nil {
+		return Inventory{}, err
+	}
+	members, err := p.readMembers(ctx)
+	if err != nil {
+		return Inventory{}, err
+	}
+	queues, err := p.queuesByGroup(ctx)
+	if err != nil {
+		return Inventory{}, err
+	}
+	all := Inventory{NodeLimit: f.NodeLimit}
+	for _, m := range members {
+		all.Groups = append(all.Groups, Listing{m.name, m.Group, m.launches.InstanceTypes, queues[m.id]})
+	}
+	return all, nil
+}
+
+// queuesByGroup returns the names of each group's queues, by the group's id.
+func (p *Provider) queuesByGroup(ctx context.Context) (map[string][]string, error) {
+	queues := map[string][]string{}
+	in := &api.ListQueuesInput{ClusterIdentifier: &p.cluster, MaxResults: aws.Int32(largestPage)}
+	for pages := api.NewListQueuesPaginator(p.client, in); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, explain("list the queues of PCS cluster "+p.cluster, err)
+		}
+		for _, q := range page.Queues {
+			for _, g := range q.ComputeNodeGroupConfigurations {
+				id := aws.ToString(g.ComputeNodeGroupId)
+				queues[id] = append(queues[id], aws.ToString(q.Name))
+			}
+		}
+	}
+	return queues, nil
+}

@@ -1,0 +1,94 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"scalerd/internal/config"
+	"scalerd/internal/control"
+	"scalerd/internal/fleet"
+	"scalerd/internal/slurm"
+)
+
+// examineClouds makes each read that the daemon would. It returns a world of
+// Slurm and those clouds that answered.
+func (e *exam) examineClouds(ctx context.Context) control.World {
+	answered := control.World{
+		Slurm:     slurm.New(e.Policy.Slurm.BinDir, e.Policy.Slurm.Timeout),
+		Providers: map[config.Provider]fleet.Provider{},
+	}
+	world, err := e.Connect(ctx, e.Policy)
+	if err != nil {
+		e.add(Fail, checkCloud, "", "%v", err)
+		return answered
+	}
+	answered.Slurm = world.Slurm
+	for _, name := range slices.Sorted(maps.Keys(world.Providers)) {
+		if examine := providers()[name].examine; examine != nil && !examine(ctx, e) {
+			continue
+		}
+		if e.examineReads(ctx, name, world.Providers[name]) {
+			answered.Providers[name] = world.Providers[name]
+		}
+	}
+	return answered
+}
+
+func (e *exam) examineReads(ctx context.Context, name config.Provider, service fleet.Provider) (answered bool) {
+	groups := slices.DeleteFunc(slices.Clone(e.Policy.Groups), func(g config.Group) bool { return g.Provider != name })
+	var names []string
+	for _, g := range groups {
+		names = append(names, g.Name)
+	}
+	read, err := service.Read(ctx, names)
+	if err != nil {
+		e.failRead("", err)
+		return false
+	}
+	adviser, advises := service.(fleet.Adviser)
+	var advice map[string]fleet.Advice
+	if advises {
+		advice = adviser.Advise(ctx, names)
+	}
+	taken := read.Unnamed
+	for _, g := range groups {
+		got := read.Groups[g.Name]
+		if got.Err != nil {
+			e.failRead(g.Name, got.Err)
+			continue
+		}
+		taken += got.Ceiling
+		e.add(OK, checkCloud, g.Name, "%s holds floor %d and ceiling %d", name, got.Floor, got.Ceiling)
+		e.examinePrice(g, advice[g.Name])
+	}
+	if read.NodeLimit > 0 {
+		e.add(OK, checkNodeLimit, "", "the ceilings take %d of the cluster's %d nodes", taken, read.NodeLimit)
+	}
+	return true
+}
+
+// failRead adds a fix to an error that isn't a refusal, which has its own.
+func (e *exam) failRead(group string, err error) {
+	if _, refused := errors.AsType[*fleet.Error](err); refused {
+		e.add(Fail, checkCloud, group, "%v", err)
+	} else {
+		e.add(Fail, checkCloud, group, "%v; check the region, and that this host reaches the service, if need be through HTTPS_PROXY or a private endpoint", err)
+	}
+}
+
+// examinePrice only warns, since scaling goes on without advice.
+func (e *exam) examinePrice(g config.Group, advice fleet.Advice) {
+	for _, problem := range advice.Problems {
+		e.add(Warn, checkPrices, "", "%s", problem)
+	}
+	switch {
+	case g.Price != nil:
+		e.add(OK, checkPrices, g.Name, "%.4g a node-hour, from the policy", *g.Price)
+	case advice.Price > 0:
+		e.add(OK, checkPrices, g.Name, "%.4g a node-hour", advice.Price)
+	default:
+		e.add(Warn, checkPrices, g.Name, "it has no price, so its spend isn't counted; set price in [group.%s]", g.Name)
+	}
+}
