@@ -1,6 +1,16 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+NFPM_VERSION := 2.45.2
+
+# The latest release in the changelog, and a number that rises with each commit.
+RELEASE := $(shell sed -n 's/^## \([0-9][0-9.]*\).*/\1/p' CHANGELOG.md | sed 1q)
+REVISION ?= $(shell git rev-list --count HEAD 2>/dev/null || echo 1)
+VERSION ?= $(RELEASE)+$(shell git describe --always --dirty 2>/dev/null || echo devel)
+
+PREFIX ?= /usr/local
+ARCHS ?= amd64 arm64
+FORMATS ?= deb rpm
+DIST ?= dist
 
 # The e2e tests mostly wait for Slurm, so more of them than cores run at once.
 E2E_PARALLEL ?= 16
@@ -8,10 +18,43 @@ E2E_PARALLEL ?= 16
 # One setting for every target, so that they all share one build of the AWS SDK.
 export CGO_ENABLED := 0
 
-.PHONY: build demo test lint e2e bench clean
+BUILD = $(GO) build -ldflags '-s -w -X main.version=$(VERSION)'
+NFPM := $(CURDIR)/.tools/nfpm-$(NFPM_VERSION)/nfpm
+
+.PHONY: install uninstall package build demo test lint e2e bench clean
 
 build:
-	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/scalerd ./cmd/scalerd
+	$(BUILD) -o bin/scalerd ./cmd/scalerd
+
+# After "make build" this is up to date, so that "sudo make install" needs no Go.
+bin/scalerd: go.mod $(shell find cmd internal -type f)
+	$(BUILD) -o $@ ./cmd/scalerd
+
+install: bin/scalerd
+	packaging/stage.sh bin/scalerd '$(DESTDIR)' '$(PREFIX)'
+	[ -n '$(DESTDIR)' ] || packaging/postinstall.sh
+
+uninstall:
+	[ -n '$(DESTDIR)' ] || SCALERD='$(PREFIX)/bin/scalerd' packaging/preremove.sh remove
+	cd '$(DESTDIR)$(PREFIX)' && rm -rf bin/scalerd lib/systemd/system/scalerd.service share/scalerd share/man/man1/scalerd*.1.gz \
+		share/bash-completion/completions/scalerd share/zsh/site-functions/_scalerd share/fish/vendor_completions.d/scalerd.fish
+	[ -n '$(DESTDIR)' ] || packaging/postremove.sh
+
+package: bin/scalerd $(NFPM)
+	rm -rf $(DIST)/root
+	packaging/stage.sh bin/scalerd $(DIST)/root /usr
+	set -e; for arch in $(ARCHS); do \
+		GOOS=linux GOARCH=$$arch $(BUILD) -o $(DIST)/scalerd-linux-$$arch ./cmd/scalerd; \
+		install -m 755 $(DIST)/scalerd-linux-$$arch $(DIST)/root/usr/bin/scalerd; \
+		for format in $(FORMATS); do \
+			ROOT=$(DIST)/root ARCH=$$arch RELEASE=$(RELEASE) REVISION=$(REVISION) \
+				$(NFPM) package --config packaging/nfpm.yaml --packager $$format --target $(DIST); \
+		done; \
+	done
+	rm -r $(DIST)/root
+
+$(NFPM):
+	GOBIN=$(@D) $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 demo: build
 	bin/scalerd demo

@@ -2,7 +2,6 @@ package setup
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -37,7 +36,7 @@ func (e *exam) examineClouds(ctx context.Context) control.World {
 }
 
 func (e *exam) examineReads(ctx context.Context, name config.Provider, service fleet.Provider) (answered bool) {
-	groups := slices.DeleteFunc(slices.Clone(e.Policy.Groups), func(g config.Group) bool { return g.Provider != name })
+	groups := e.Policy.GroupsOf(name)
 	var names []string
 	for _, g := range groups {
 		names = append(names, g.Name)
@@ -71,7 +70,7 @@ func (e *exam) examineReads(ctx context.Context, name config.Provider, service f
 
 // failRead adds a fix to an error that isn't a refusal, which has its own.
 func (e *exam) failRead(group string, err error) {
-	if _, refused := errors.AsType[*fleet.Error](err); refused {
+	if fleet.FaultOf(err) != "" {
 		e.add(Fail, checkCloud, group, "%v", err)
 	} else {
 		e.add(Fail, checkCloud, group, "%v; check the region, and that this host reaches the service, if need be through HTTPS_PROXY or a private endpoint", err)

@@ -17,7 +17,7 @@ func (e *exam) examineWidths() {
 		atRest, atMost := p.Nodes.Len(), p.Nodes.Len()
 		var elastic []string
 		for i, g := range e.Policy.Groups {
-			if !providers()[g.Provider].resizesSlurm || g.Mode == config.ModeOff || !p.Nodes.Overlaps(members[i]) {
+			if g.Provider.Lever() != config.LeverLimits || g.Mode == config.ModeOff || !p.Nodes.Overlaps(members[i]) {
 				continue
 			}
 			now := p.Nodes.Intersect(members[i]).Len()

@@ -31,9 +31,7 @@ func surveyPCS(ctx context.Context, q Query, _ *cluster.Snapshot) (*Draft, error
 	}
 	d := &Draft{service: []key{{"cluster", at.Cluster}, {"region", region}}, nodeLimit: all.NodeLimit}
 	for _, g := range all.Groups {
-		if len(g.Queues) == 0 {
-			d.leaveOut(g.Name, "it is in no queue, as login nodes are")
-		} else if err := d.admit(group{name: g.Name, launches: strings.Join(g.InstanceTypes, " or ")}, g.Group); err != nil {
+		if err := d.admit(group{name: g.Name, launches: strings.Join(g.InstanceTypes, " or ")}, g.Group); err != nil {
 			return nil, err
 		}
 	}

@@ -34,13 +34,10 @@ func surveyPowerSaving(_ context.Context, _ Query, s *cluster.Snapshot) (*Draft,
 	d := &Draft{}
 	for _, nodes := range kindsOfNode(s) {
 		names := s.Names(nodes)
-		hosts, first := hostlist.Compress(names), slices.Collect(nodes.First(1).All())[0]
-		switch {
-		case len(queuesOf(s, nodes)) == 0:
-			d.leaveOut(hosts, "it is in no partition")
-		case s.Nodes[first].SuspendTime == 0 || s.States.Exempt.Covers(nodes):
+		hosts := hostlist.Compress(names)
+		if firstNode(s, nodes).SuspendTime == 0 || s.States.Exempt.Covers(nodes) {
 			d.leaveOut(hosts, "Slurm never powers it down")
-		default:
+		} else {
 			d.groups = append(d.groups, group{name: d.freeName(stem(names)), hostlist: hosts, Limits: fleet.Limits{Ceiling: len(names)}})
 		}
 	}

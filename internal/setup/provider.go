@@ -18,13 +18,11 @@ type provider struct {
 	// examine, which may be nil, comes before the service is read. It reports
 	// whether a read is worth trying.
 	examine func(context.Context, *exam) bool
-	// resizesSlurm is set if Slurm has only as many of a group's nodes as its ceiling.
-	resizesSlurm bool
 }
 
 func providers() map[config.Provider]provider {
 	return map[config.Provider]provider{
-		config.ProviderPCS:   {survey: surveyPCS, examine: examinePCS, resizesSlurm: true},
+		config.ProviderPCS:   {survey: surveyPCS, examine: examinePCS},
 		config.ProviderSlurm: {survey: surveyPowerSaving},
 	}
 }

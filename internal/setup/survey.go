@@ -90,7 +90,7 @@ func (d *Draft) admit(g group, read fleet.Group) error {
 
 func (d *Draft) leaveOut(name, why string) { d.leftOut = append(d.leftOut, omission{name, why}) }
 
-// locate finds each group's nodes in Slurm, and leaves out a group that has none.
+// locate finds each group's nodes in Slurm, and leaves out a group that no job can reach.
 func (d *Draft) locate(s *cluster.Snapshot) {
 	named := make([]config.Group, len(d.groups))
 	for i, g := range d.groups {
@@ -99,14 +99,18 @@ func (d *Draft) locate(s *cluster.Snapshot) {
 	var found []group
 	for i, nodes := range policy.Members(named, s.Nodes) {
 		g := d.groups[i]
-		if nodes.Empty() {
-			d.leaveOut(g.name, fmt.Sprintf("Slurm has no node named %s-<n>; check that this host belongs to that cluster", g.name))
+		if g.queues = queuesOf(s, nodes); len(g.queues) == 0 {
+			d.leaveOut(g.name, "it is in no queue of this host's Slurm, as with login nodes")
 			continue
 		}
-		g.queues, g.shape = queuesOf(s, nodes), s.Nodes[slices.Collect(nodes.First(1).All())[0]].Shape
+		g.shape = firstNode(s, nodes).Shape
 		found = append(found, g)
 	}
 	d.groups = found
+}
+
+func firstNode(s *cluster.Snapshot, nodes nodeset.Set) cluster.Node {
+	return s.Nodes[slices.Collect(nodes.First(1).All())[0]]
 }
 
 func queuesOf(s *cluster.Snapshot, nodes nodeset.Set) (names []string) {

@@ -21,7 +21,6 @@ type Listing struct {
 	Name string
 	fleet.Group
 	InstanceTypes []string
-	Queues        []string
 }
 
 // Clusters returns the names of the region's clusters, but for those on their way out.
@@ -43,7 +42,7 @@ func (p *Provider) Clusters(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-// Inventory reads every group of the cluster, with the queues that it serves.
+// Inventory reads every group of the cluster.
 func (p *Provider) Inventory(ctx context.Context) (Inventory, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -55,32 +54,9 @@ func (p *Provider) Inventory(ctx context.Context) (Inventory, error) {
 	if err != nil {
 		return Inventory{}, err
 	}
-	queues, err := p.queuesByGroup(ctx)
-	if err != nil {
-		return Inventory{}, err
-	}
 	all := Inventory{NodeLimit: f.NodeLimit}
 	for _, m := range members {
-		all.Groups = append(all.Groups, Listing{m.name, m.Group, m.launches.InstanceTypes, queues[m.id]})
+		all.Groups = append(all.Groups, Listing{m.name, m.Group, m.launches.InstanceTypes})
 	}
 	return all, nil
-}
-
-// queuesByGroup returns the names of each group's queues, by the group's id.
-func (p *Provider) queuesByGroup(ctx context.Context) (map[string][]string, error) {
-	queues := map[string][]string{}
-	in := &api.ListQueuesInput{ClusterIdentifier: &p.cluster, MaxResults: aws.Int32(largestPage)}
-	for pages := api.NewListQueuesPaginator(p.client, in); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, explain("list the queues of PCS cluster "+p.cluster, err)
-		}
-		for _, q := range page.Queues {
-			for _, g := range q.ComputeNodeGroupConfigurations {
-				id := aws.ToString(g.ComputeNodeGroupId)
-				queues[id] = append(queues[id], aws.ToString(q.Name))
-			}
-		}
-	}
-	return queues, nil
 }

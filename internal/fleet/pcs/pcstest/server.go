@@ -43,8 +43,6 @@ type Group struct {
 	Status   string // ACTIVE if empty
 	// InstanceTypes and Zones default to DefaultType and DefaultZone.
 	InstanceTypes, Zones []string
-	// Queues is DefaultQueue if nil. A login group has an empty list.
-	Queues []string
 }
 
 // Call is a request that the stand-in has received.

@@ -185,8 +185,6 @@ func (s *Server) carryOut(in request, call *Call) reply {
 		out.Cluster.summary = summary{ClusterID, s.cluster.Name, s.status}
 		out.Cluster.Size = s.cluster.Size
 		return out
-	case op == ListQueues:
-		return s.listQueues(in)
 	case op == ListGroups:
 		return s.list(in)
 	case op != GetGroup && op != UpdateGroup:
@@ -205,7 +203,6 @@ func (s *Server) list(in request) reply {
 	if err != nil || first < 0 || first > len(s.groups) || in.MaxResults < 0 || in.MaxResults > largestPage {
 		return refuse(Validation, "bad nextToken or maxResults")
 	}
-
 	groups, next := page(s.groups, in.NextToken, s.pageSize(in))
 	out := listReply{Groups: []summary{}, NextToken: next}
 	for _, g := range groups {
