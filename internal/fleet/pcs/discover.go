@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/pcs/types"
 
 	"scalerd/internal/fleet"
+	"scalerd/internal/fleet/awsapi"
 )
 
 // Inventory is all that a cluster has, for writing its first policy.
@@ -25,7 +26,7 @@ type Listing struct {
 
 // Clusters returns the names of the region's clusters, but for those on their way out.
 func (p *Provider) Clusters(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsapi.CallTimeout)
 	defer cancel()
 	var names []string
 	for pages := api.NewListClustersPaginator(p.client, &api.ListClustersInput{MaxResults: aws.Int32(largestPage)}); pages.HasMorePages(); {
@@ -44,7 +45,7 @@ func (p *Provider) Clusters(ctx context.Context) ([]string, error) {
 
 // Inventory reads every group of the cluster.
 func (p *Provider) Inventory(ctx context.Context) (Inventory, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, awsapi.CallTimeout)
 	defer cancel()
 	f, err := p.readCluster(ctx)
 	if err != nil {

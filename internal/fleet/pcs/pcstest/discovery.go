@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
 )
 
 // ListClusters is how a cluster is found when none is named.
@@ -16,18 +15,6 @@ type clustersReply struct {
 }
 
 func (clustersReply) httpStatus() int { return http.StatusOK }
-
-// Operations returns each operation that has been called, once.
-func (s *Server) Operations() []Operation {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var called []Operation
-	for _, c := range s.calls {
-		called = append(called, c.Operation)
-	}
-	slices.Sort(called)
-	return slices.Compact(called)
-}
 
 func (s *Server) pageSize(in request) int {
 	return min(cmp.Or(in.MaxResults, defaultPage), cmp.Or(s.cluster.PageSize, largestPage))
