@@ -37,7 +37,7 @@ func readFile(path string) ([]byte, error) {
 }
 
 func readError(path string, cause error) error {
-	fix := "name the policy file with --config"
+	fix := "name the policy file with --config, or write one with scalerd init"
 	if errors.Is(cause, fs.ErrPermission) {
 		fix = "let this user read it"
 	}
