@@ -106,8 +106,3 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
-
-// Lister is a Provider that can name the groups that its service holds.
-type Lister interface {
-	List(ctx context.Context) ([]string, error)
-}

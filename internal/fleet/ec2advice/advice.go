@@ -16,7 +16,7 @@ import (
 
 // Group says what a group launches, and how its instances are known.
 type Group struct {
-	Tag           string // the value of the adviser's tag on its instances
+	Tag           string // the value of the adviser's tag on its instances; empty if they aren't wanted
 	InstanceTypes []string
 	Subnets       []string
 	Spot          bool
@@ -70,7 +70,10 @@ func (a *Adviser) Advise(ctx context.Context, groups map[string]Group) map[strin
 	defer a.mu.Unlock()
 	var tags, types, spotTypes, spotSubnets []string
 	for _, g := range groups {
-		tags, types = append(tags, g.Tag), append(types, g.InstanceTypes...)
+		types = append(types, g.InstanceTypes...)
+		if g.Tag != "" {
+			tags = append(tags, g.Tag)
+		}
 		if g.Spot {
 			spotTypes, spotSubnets = append(spotTypes, g.InstanceTypes...), append(spotSubnets, g.Subnets...)
 		}

@@ -1,0 +1,121 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	api "github.com/aws/aws-sdk-go-v2/service/batch"
+	"github.com/aws/aws-sdk-go-v2/service/batch/types"
+
+	"scalerd/internal/fleet"
+	"scalerd/internal/fleet/awsapi"
+)
+
+const (
+	// A job that ends by itself within launchWindow of its submission is a failed launch.
+	launchWindow = 15 * time.Minute
+	// listingLag is how long a submitted job is counted though no listing shows it.
+	listingLag = time.Minute
+	markBytes  = 8
+)
+
+// alive is in the order that a job goes through, so that a listing of each in
+// turn can't miss a job that moves on meanwhile.
+var alive = []types.JobStatus{
+	types.JobStatusSubmitted, types.JobStatusPending, types.JobStatusRunnable, types.JobStatusStarting, types.JobStatusRunning,
+}
+
+// jobName marks a job as the group's, and as the work of one update.
+func jobName(group, token string) string {
+	mark := sha256.Sum256([]byte(token))
+	return fmt.Sprintf("scalerd-%s-%x", group, mark[:markBytes])
+}
+
+func owns(group string, name *string) bool {
+	mark, prefixed := strings.CutPrefix(aws.ToString(name), "scalerd-"+group+"-")
+	_, err := strconv.ParseUint(mark, 16, 64)
+	return prefixed && err == nil && len(mark) == 2*markBytes
+}
+
+func (p *Provider) readJobs(ctx context.Context, e *environment) error {
+	since := strconv.FormatInt(time.Now().Add(-launchWindow).UnixMilli(), 10)
+	listings := []api.ListJobsInput{{Filters: []types.KeyValuesPair{{Name: new("AFTER_CREATED_AT"), Values: []string{since}}}}}
+	for _, status := range alive {
+		listings = append(listings, api.ListJobsInput{JobStatus: status})
+	}
+	byID := map[string]types.JobSummary{}
+	for _, job := range p.lately(e.name) {
+		byID[aws.ToString(job.JobId)] = job
+	}
+	for _, in := range listings {
+		err := awsapi.EachPage(func(token *string) (*string, error) {
+			in.JobQueue, in.NextToken = &e.queue, token
+			out, err := p.client.ListJobs(ctx, &in)
+			if err != nil {
+				return nil, err
+			}
+			if out.JobSummaryList == nil {
+				return nil, awsapi.ErrEmptyReply
+			}
+			for _, job := range out.JobSummaryList {
+				byID[aws.ToString(job.JobId)] = job
+			}
+			return out.NextToken, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, job := range byID {
+		if owns(e.name, job.JobName) {
+			e.jobs = append(e.jobs, job)
+		} else if slices.Contains(alive, job.Status) {
+			e.Warnings = []string{fmt.Sprintf("Batch queue %s holds jobs that aren't this group's nodes, and they take its vCPUs: send them to another queue", e.queue)}
+		}
+	}
+	slices.SortFunc(e.jobs, func(a, b types.JobSummary) int {
+		return cmp.Or(created(a).Compare(created(b)), strings.Compare(aws.ToString(a.JobId), aws.ToString(b.JobId)))
+	})
+	for _, job := range e.jobs {
+		e.count(job)
+	}
+	return nil
+}
+
+// lately returns the jobs that were submitted within listingLag.
+func (p *Provider) lately(group string) []types.JobSummary {
+	return slices.DeleteFunc(slices.Clone(p.submitted.Get(group)), func(job types.JobSummary) bool {
+		return time.Since(created(job)) > listingLag
+	})
+}
+
+func created(job types.JobSummary) time.Time { return time.UnixMilli(aws.ToInt64(job.CreatedAt)) }
+
+func (e *environment) count(job types.JobSummary) {
+	id, reason := aws.ToString(job.JobId), aws.ToString(job.StatusReason)
+	ending := aws.ToBool(job.IsTerminated) || aws.ToBool(job.IsCancelled) || reason == terminateReason
+	lives := slices.Contains(alive, job.Status)
+	if lives {
+		e.Instances = append(e.Instances, fleet.Instance{ID: id, Launched: created(job), Names: []string{e.name + "-" + id}, Ending: ending})
+	}
+	if ending {
+		return
+	}
+	if lives {
+		e.Size++
+	}
+	switch {
+	case job.Status == types.JobStatusRunnable && (strings.HasPrefix(reason, "CAPACITY:") || strings.HasPrefix(reason, "MISCONFIGURATION:")):
+		e.Failures = append(e.Failures, fleet.LaunchFailure{At: created(job), Cause: reason})
+	case !lives && !strings.HasPrefix(reason, "Host EC2"): // that is a reclaim
+		at := time.UnixMilli(aws.ToInt64(cmp.Or(job.StoppedAt, job.CreatedAt)))
+		e.Failures = append(e.Failures, fleet.LaunchFailure{At: at, Cause: fmt.Sprintf("Batch job %s ended: %s", id, reason)})
+	}
+}
