@@ -11,6 +11,10 @@ import (
 	"scalerd/internal/control"
 	"scalerd/internal/fleet"
 	"scalerd/internal/fleet/asg"
+	"scalerd/internal/fleet/batch"
+	"scalerd/internal/fleet/eks"
+	"scalerd/internal/fleet/gce"
+	"scalerd/internal/fleet/gkeaws"
 	"scalerd/internal/fleet/pcs"
 	"scalerd/internal/slurm"
 )
@@ -52,6 +56,14 @@ func newProvider(ctx context.Context, name config.Provider, p *config.Policy) (f
 		return pcs.New(ctx, p.PCS)
 	case config.ProviderASG:
 		return asg.New(ctx, p.ASG)
+	case config.ProviderEKS:
+		return eks.New(ctx, p.EKS)
+	case config.ProviderBatch:
+		return batch.New(ctx, p.Batch, p.GroupsOf(name))
+	case config.ProviderGCE:
+		return gce.New(ctx, p.GCE, p.GroupsOf(name))
+	case config.ProviderGKEAWS:
+		return gkeaws.New(ctx, p.GKEAWS)
 	}
 	return nil, fmt.Errorf("this build has no provider %s", name)
 }

@@ -104,9 +104,9 @@ type Group struct {
 
 // ProviderKeys are the group keys that belong to one provider each.
 type ProviderKeys struct {
-	JobQueue      string
-	JobDefinition string
-	NodesPerHost  int
+	JobQueue      string `json:"job_queue,omitempty"`
+	JobDefinition string `json:"job_definition,omitempty"`
+	NodesPerHost  int    `json:"nodes_per_host,omitempty"`
 }
 
 // Step limits nodes per minute, as a count or as a percentage of a group's

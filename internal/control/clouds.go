@@ -52,6 +52,10 @@ func (c *clouds) connect(s *setup, roster []config.Group) {
 	signal(c.kick)
 }
 
+// configurable is a provider that needs its groups' own keys. It gets those of
+// the groups that are being given back too, which the policy no longer has.
+type configurable interface{ Configure(groups []config.Group) }
+
 // watch sets the groups that each link reads.
 func (c *clouds) watch(roster []config.Group) {
 	c.mu.Lock()
@@ -61,6 +65,9 @@ func (c *clouds) watch(roster []config.Group) {
 		for i := range roster {
 			if roster[i].Provider == provider {
 				l.names = append(l.names, roster[i].Name)
+				if p, ok := l.provider.(configurable); ok {
+					p.Configure(roster[i : i+1])
+				}
 			}
 		}
 	}

@@ -67,10 +67,11 @@ type GroupMemory struct {
 
 // Custody is what it takes to give back a group that the file no longer names.
 type Custody struct {
-	Provider config.Provider `json:"provider"`
-	Nodes    string          `json:"nodes,omitempty"`
-	Min      int             `json:"min"`
-	Max      int             `json:"max"`
+	Provider config.Provider     `json:"provider"`
+	Nodes    string              `json:"nodes,omitempty"`
+	Min      int                 `json:"min"`
+	Max      int                 `json:"max"`
+	Keys     config.ProviderKeys `json:"keys,omitzero"`
 }
 
 // group returns a blank for a group that was never observed.
@@ -88,7 +89,7 @@ func (m *Memory) Roster(p *config.Policy) []config.Group {
 	for _, name := range slices.Sorted(maps.Keys(m.Groups)) {
 		if c := m.Groups[name].Managed; c != nil && !names(p, name) {
 			roster = append(roster, config.Group{
-				Name: name, Provider: c.Provider, Nodes: c.Nodes,
+				Name: name, Provider: c.Provider, ProviderKeys: c.Keys, Nodes: c.Nodes,
 				Min: c.Min, BaseMax: c.Max, Max: c.Max, Mode: config.ModeOff, Share: 1,
 			})
 		}
@@ -198,7 +199,7 @@ func (g *GroupMemory) observeCustody(in Input, facts Facts) {
 	c := facts.Config
 	g.Removed = !names(in.Policy, c.Name)
 	if managed(c.Mode) {
-		if custody := (Custody{c.Provider, c.Nodes, c.Min, c.Max}); g.Managed == nil || *g.Managed != custody {
+		if custody := (Custody{c.Provider, c.Nodes, c.Min, c.Max, c.ProviderKeys}); g.Managed == nil || *g.Managed != custody {
 			g.Managed = new(custody)
 		}
 		g.Left = time.Time{}

@@ -21,10 +21,20 @@ import (
 // Batch has one code for every mistake of a caller.
 var faults = awsapi.Faults{"ClientException": fleet.Invalid}
 
+// A call is a method without its client, which would keep every operation in the binary.
+type call[In, Out any] func(context.Context, *In, ...func(*api.Options)) (*Out, error)
+
 // Provider is the fleet.Launcher and fleet.Adviser for one region.
 type Provider struct {
-	client, writer *api.Client
-	adviser        *ec2advice.Adviser
+	describeEnvironments call[api.DescribeComputeEnvironmentsInput, api.DescribeComputeEnvironmentsOutput]
+	describeDefinitions  call[api.DescribeJobDefinitionsInput, api.DescribeJobDefinitionsOutput]
+	describeQueues       call[api.DescribeJobQueuesInput, api.DescribeJobQueuesOutput]
+	listJobs             call[api.ListJobsInput, api.ListJobsOutput]
+	describeJobs         call[api.DescribeJobsInput, api.DescribeJobsOutput]
+	updateEnvironment    call[api.UpdateComputeEnvironmentInput, api.UpdateComputeEnvironmentOutput]
+	submitJob            call[api.SubmitJobInput, api.SubmitJobOutput]
+	terminateJob         call[api.TerminateJobInput, api.TerminateJobOutput]
+	adviser              *ec2advice.Adviser
 
 	keys      fleet.Notes[config.ProviderKeys]
 	launches  fleet.Notes[*ec2advice.Group]
@@ -37,8 +47,11 @@ func New(ctx context.Context, c config.Batch, groups []config.Group) (*Provider,
 	if err != nil {
 		return nil, err
 	}
+	reader, writer := api.NewFromConfig(settings), api.NewFromConfig(awsapi.TryOnce(settings))
 	p := &Provider{
-		client: api.NewFromConfig(settings), writer: api.NewFromConfig(awsapi.TryOnce(settings)),
+		describeEnvironments: reader.DescribeComputeEnvironments, describeDefinitions: reader.DescribeJobDefinitions,
+		describeQueues: reader.DescribeJobQueues, listJobs: reader.ListJobs, describeJobs: reader.DescribeJobs,
+		updateEnvironment: writer.UpdateComputeEnvironment, submitJob: writer.SubmitJob, terminateJob: writer.TerminateJob,
 		adviser: ec2advice.New(settings, "", time.Now),
 	}
 	p.Configure(groups)

@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,7 +22,6 @@ const (
 	launchWindow = 15 * time.Minute
 	// listingLag is how long a submitted job is counted though no listing shows it.
 	listingLag = time.Minute
-	markBytes  = 8
 )
 
 // alive is in the order that a job goes through, so that a listing of each in
@@ -32,17 +30,8 @@ var alive = []types.JobStatus{
 	types.JobStatusSubmitted, types.JobStatusPending, types.JobStatusRunnable, types.JobStatusStarting, types.JobStatusRunning,
 }
 
-// jobName marks a job as the group's, and as the work of one update.
-func jobName(group, token string) string {
-	mark := sha256.Sum256([]byte(token))
-	return fmt.Sprintf("scalerd-%s-%x", group, mark[:markBytes])
-}
-
-func owns(group string, name *string) bool {
-	mark, prefixed := strings.CutPrefix(aws.ToString(name), "scalerd-"+group+"-")
-	_, err := strconv.ParseUint(mark, 16, 64)
-	return prefixed && err == nil && len(mark) == 2*markBytes
-}
+// jobName marks a job as one of the group's nodes.
+func jobName(group string) string { return "scalerd-" + group }
 
 func (p *Provider) readJobs(ctx context.Context, e *environment) error {
 	since := strconv.FormatInt(time.Now().Add(-launchWindow).UnixMilli(), 10)
@@ -57,7 +46,7 @@ func (p *Provider) readJobs(ctx context.Context, e *environment) error {
 	for _, in := range listings {
 		err := awsapi.EachPage(func(token *string) (*string, error) {
 			in.JobQueue, in.NextToken = &e.queue, token
-			out, err := p.client.ListJobs(ctx, &in)
+			out, err := p.listJobs(ctx, &in)
 			if err != nil {
 				return nil, err
 			}
@@ -73,17 +62,18 @@ func (p *Provider) readJobs(ctx context.Context, e *environment) error {
 			return err
 		}
 	}
+	var own []types.JobSummary
 	for _, job := range byID {
-		if owns(e.name, job.JobName) {
-			e.jobs = append(e.jobs, job)
+		if aws.ToString(job.JobName) == jobName(e.name) {
+			own = append(own, job)
 		} else if slices.Contains(alive, job.Status) {
 			e.Warnings = []string{fmt.Sprintf("Batch queue %s holds jobs that aren't this group's nodes, and they take its vCPUs: send them to another queue", e.queue)}
 		}
 	}
-	slices.SortFunc(e.jobs, func(a, b types.JobSummary) int {
+	slices.SortFunc(own, func(a, b types.JobSummary) int {
 		return cmp.Or(created(a).Compare(created(b)), strings.Compare(aws.ToString(a.JobId), aws.ToString(b.JobId)))
 	})
-	for _, job := range e.jobs {
+	for _, job := range own {
 		e.count(job)
 	}
 	return nil

@@ -22,7 +22,6 @@ type environment struct {
 	definition         string // the ARN of the revision that was checked
 	vcpus              int    // of one job
 	minVCPUs, maxVCPUs int
-	jobs               []types.JobSummary // scalerd's own: those alive, and the latest that ended
 }
 
 // Read returns the named compute environments.
@@ -65,7 +64,7 @@ func (p *Provider) read(ctx context.Context, name string) (environment, error) {
 
 func (p *Provider) environments(ctx context.Context, name string) (all []types.ComputeEnvironmentDetail, err error) {
 	err = awsapi.EachPage(func(token *string) (*string, error) {
-		out, err := p.client.DescribeComputeEnvironments(ctx, &api.DescribeComputeEnvironmentsInput{ComputeEnvironments: []string{name}, NextToken: token})
+		out, err := p.describeEnvironments(ctx, &api.DescribeComputeEnvironmentsInput{ComputeEnvironments: []string{name}, NextToken: token})
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +114,7 @@ func (p *Provider) readDefinition(ctx context.Context, e *environment, name stri
 	var latest types.JobDefinition
 	err := awsapi.EachPage(func(token *string) (*string, error) {
 		in.NextToken = token
-		out, err := p.client.DescribeJobDefinitions(ctx, &in)
+		out, err := p.describeDefinitions(ctx, &in)
 		if err != nil {
 			return nil, err
 		}
@@ -154,7 +153,7 @@ func vcpusOf(c *types.ContainerProperties) int {
 }
 
 func (p *Provider) readQueue(ctx context.Context, e *environment, arn string) error {
-	out, err := p.client.DescribeJobQueues(ctx, &api.DescribeJobQueuesInput{JobQueues: []string{e.queue}})
+	out, err := p.describeQueues(ctx, &api.DescribeJobQueuesInput{JobQueues: []string{e.queue}})
 	if err != nil {
 		return faults.Explain("read Batch queue "+e.queue, err)
 	}

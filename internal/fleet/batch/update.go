@@ -40,7 +40,7 @@ func (p *Provider) Update(ctx context.Context, u fleet.Update) error {
 	}
 	wrote, err := p.setLimits(ctx, &e, u.To)
 	for ; missing > 0 && err == nil; missing-- {
-		if err = p.submit(ctx, &e, u.Token); err == nil {
+		if err = p.submit(ctx, &e); err == nil {
 			wrote = true
 			time.Sleep(submitGap)
 		}
@@ -51,30 +51,20 @@ func (p *Provider) Update(ctx context.Context, u fleet.Update) error {
 	return err
 }
 
-// missing returns the jobs that an update has yet to submit. Batch has no
-// idempotency token, so those of an earlier try are known by their name.
+// missing returns the jobs that an update has to submit. Batch has no idempotency
+// token, so a repeat relies on the check of the size.
 func (e *environment) missing(u fleet.Update) (int, error) {
-	size, done := e.Size, 0
+	size := e.Size
 	if u.Resize != nil {
 		size = u.Resize.To
 	}
-	for _, job := range e.jobs {
-		if aws.ToString(job.JobName) == jobName(e.name, u.Token) {
-			done++
-		}
-	}
 	switch {
-	case u.To.Floor < 0 || u.To.Floor > u.To.Ceiling || u.To.Ceiling < 1 || u.To.Ceiling > math.MaxInt32/e.vcpus,
-		u.Strategy != "", u.Resize != nil && size > u.To.Ceiling:
+	case u.Strategy != "" || u.To.Floor < 0 || max(u.To.Floor, size, 1) > u.To.Ceiling || u.To.Ceiling > math.MaxInt32/e.vcpus:
 		return 0, fleet.Refuse(fleet.Invalid, "won't set %s to min %d, max %d, %d jobs, strategy %q", title(e.name), u.To.Floor, u.To.Ceiling, size, u.Strategy)
-	case u.To.Ceiling < e.Ceiling && u.To.Ceiling < max(size, e.Range.Least.Ceiling):
-		return 0, fleet.Refuse(fleet.Changed, "%s has machines or jobs for more than %d nodes", title(e.name), u.To.Ceiling)
-	case u.Resize == nil:
-		return 0, nil
-	case size < e.Size || done == 0 && e.Size != u.Resize.From && e.Size != size:
-		return 0, fleet.Refuse(fleet.Changed, "%s has %d jobs, so it can't go from %d to %d", title(e.name), e.Size, u.Resize.From, size)
+	case u.To.Ceiling < e.Range.Least.Ceiling:
+		return 0, fleet.Refuse(fleet.Changed, "%s still has machines for %d nodes", title(e.name), e.Range.Least.Ceiling)
 	}
-	return min(size-e.Size, size-u.Resize.From-done), nil
+	return size - e.Size, nil
 }
 
 // setLimits sends only what differs: Batch may have passed the max by an
@@ -91,7 +81,7 @@ func (p *Provider) setLimits(ctx context.Context, e *environment, to fleet.Limit
 	if change.MinvCpus == nil && change.MaxvCpus == nil {
 		return false, nil
 	}
-	out, err := p.writer.UpdateComputeEnvironment(ctx, &api.UpdateComputeEnvironmentInput{ComputeEnvironment: &e.name, ComputeResources: &change})
+	out, err := p.updateEnvironment(ctx, &api.UpdateComputeEnvironmentInput{ComputeEnvironment: &e.name, ComputeResources: &change})
 	if err == nil && out.ComputeEnvironmentName == nil {
 		err = awsapi.ErrEmptyReply
 	}
@@ -101,9 +91,9 @@ func (p *Provider) setLimits(ctx context.Context, e *environment, to fleet.Limit
 	return true, nil
 }
 
-func (p *Provider) submit(ctx context.Context, e *environment, token string) error {
-	name := jobName(e.name, token)
-	out, err := p.writer.SubmitJob(ctx, &api.SubmitJobInput{
+func (p *Provider) submit(ctx context.Context, e *environment) error {
+	name := jobName(e.name)
+	out, err := p.submitJob(ctx, &api.SubmitJobInput{
 		JobName: &name, JobQueue: &e.queue, JobDefinition: &e.definition,
 		RetryStrategy:      &types.RetryStrategy{Attempts: new(int32(1))}, // scalerd decides what is replaced
 		ContainerOverrides: &types.ContainerOverrides{Environment: []types.KeyValuePair{{Name: new("SCALERD_GROUP"), Value: &e.name}}},
@@ -124,7 +114,7 @@ func (p *Provider) Terminate(ctx context.Context, group, instance string) error 
 	ctx, cancel := context.WithTimeout(ctx, awsapi.CallTimeout)
 	defer cancel()
 
-	out, err := p.client.DescribeJobs(ctx, &api.DescribeJobsInput{Jobs: []string{instance}})
+	out, err := p.describeJobs(ctx, &api.DescribeJobsInput{Jobs: []string{instance}})
 	if err == nil && out.Jobs == nil {
 		err = awsapi.ErrEmptyReply
 	}
@@ -132,11 +122,11 @@ func (p *Provider) Terminate(ctx context.Context, group, instance string) error 
 		return fleet.BeforeWrite(faults.Explain("read Batch job "+instance+" before ending it", err))
 	}
 	if !slices.ContainsFunc(out.Jobs, func(job types.JobDetail) bool {
-		return owns(group, job.JobName) && slices.Contains(alive, job.Status) && !aws.ToBool(job.IsTerminated) && !aws.ToBool(job.IsCancelled)
+		return aws.ToString(job.JobName) == jobName(group) && slices.Contains(alive, job.Status) && !aws.ToBool(job.IsTerminated) && !aws.ToBool(job.IsCancelled)
 	}) {
 		return nil
 	}
-	if _, err := p.writer.TerminateJob(ctx, &api.TerminateJobInput{JobId: &instance, Reason: new(terminateReason)}); err != nil {
+	if _, err := p.terminateJob(ctx, &api.TerminateJobInput{JobId: &instance, Reason: new(terminateReason)}); err != nil {
 		return faults.Explain("end Batch job "+instance, err)
 	}
 	return nil

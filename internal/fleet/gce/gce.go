@@ -16,9 +16,7 @@ import (
 
 // Provider is the fleet.Provider for the node groups of one zone.
 type Provider struct {
-	config.GCE
-	groups     *compute.NodeGroupsService
-	operations *compute.ZoneOperationsService
+	calls
 
 	perHost fleet.Notes[int]
 	started fleet.Notes[string] // the last operation, until it has succeeded
@@ -34,7 +32,7 @@ func New(ctx context.Context, c config.GCE, groups []config.Group) (*Provider, e
 	if err != nil {
 		return nil, gcpapi.NoClient(err)
 	}
-	p := &Provider{GCE: c, groups: service.NodeGroups, operations: service.ZoneOperations}
+	p := &Provider{calls: newCalls(service, c)}
 	p.Configure(groups)
 	return p, nil
 }

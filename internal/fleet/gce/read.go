@@ -49,18 +49,14 @@ func (p *Provider) read(ctx context.Context, name string) (nodeGroup, error) {
 	if g.Status, g.Detail, err = p.progress(ctx, name); err != nil {
 		return nodeGroup{}, gcpapi.Explain("read the last update of "+title(name), err)
 	}
-	got, err := p.groups.Get(p.Project, p.Zone, name).Context(ctx).Do()
+	got, err := p.get(ctx, name)
 	if err == nil && (got == nil || got.Name == "") {
 		err = gcpapi.ErrEmptyReply
 	}
 	if err != nil {
 		return nodeGroup{}, gcpapi.Explain("read "+title(name), err)
 	}
-	var hosts []*compute.NodeGroupNode
-	err = p.groups.ListNodes(p.Project, p.Zone, name).Pages(ctx, func(page *compute.NodeGroupsListNodes) error {
-		hosts = append(hosts, page.Items...)
-		return nil
-	})
+	hosts, err := p.hosts(ctx, name)
 	if err != nil {
 		return nodeGroup{}, gcpapi.Explain("list the hosts of "+title(name), err)
 	}
@@ -107,7 +103,7 @@ func (p *Provider) progress(ctx context.Context, name string) (fleet.Status, str
 	if started == "" {
 		return fleet.Ready, "", nil
 	}
-	operation, err := p.operations.Get(p.Project, p.Zone, started).Context(ctx).Do()
+	operation, err := p.getOperation(ctx, started)
 	switch {
 	case err != nil && fleet.FaultOf(gcpapi.Explain("", err)) == fleet.NotFound: // Google forgets old ones
 	case err != nil:

@@ -39,7 +39,7 @@ func (p *Provider) Update(ctx context.Context, u fleet.Update) error {
 		return p.setAutoscaler(ctx, g, u)
 	case more > 0:
 		request := &compute.NodeGroupsAddNodesRequest{AdditionalNodeCount: int64(more)}
-		operation, err = p.groups.AddNodes(p.Project, p.Zone, g.name, request).RequestId(requestID(u, "add")).Context(ctx).Do()
+		operation, err = p.addNodes(ctx, g.name, requestID(u, "add"), request)
 	default:
 		operation, err = p.deleteEmpty(ctx, g, -more, u)
 	}
@@ -67,19 +67,19 @@ func (p *Provider) setAutoscaler(ctx context.Context, g nodeGroup, u fleet.Updat
 	patch := &compute.NodeGroup{Fingerprint: g.fingerprint, AutoscalingPolicy: &compute.NodeGroupAutoscalingPolicy{
 		Mode: g.mode, MinNodes: int64(least), MaxNodes: int64(most), ForceSendFields: []string{"MinNodes"},
 	}}
-	operation, err := p.groups.Patch(p.Project, p.Zone, g.name, patch).RequestId(requestID(u, "patch")).Context(ctx).Do()
+	operation, err := p.patch(ctx, g.name, requestID(u, "patch"), patch)
 	return p.follow(g.name, operation, err)
 }
 
 func (p *Provider) deleteEmpty(ctx context.Context, g nodeGroup, hosts int, u fleet.Update) (*compute.Operation, error) {
 	request := &compute.NodeGroupsDeleteNodesRequest{Nodes: g.empty[len(g.empty)-hosts:]}
-	return p.groups.DeleteNodes(p.Project, p.Zone, g.name, request).RequestId(requestID(u, "delete")).Context(ctx).Do()
+	return p.deleteNodes(ctx, g.name, requestID(u, "delete"), request)
 }
 
 // await returns the group once an operation has ended. Wait may return before that.
 func (p *Provider) await(ctx context.Context, name, operation string) (nodeGroup, error) {
 	for {
-		got, err := p.operations.Wait(p.Project, p.Zone, operation).Context(ctx).Do()
+		got, err := p.waitFor(ctx, operation)
 		if err != nil {
 			return nodeGroup{}, err
 		}
