@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -19,9 +20,12 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 500, "how many random histories to run")
+	seeds     = flag.Uint64("seeds", 1000, "how many random histories to run")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history")
 )
+
+// batchSize keeps the tests that wait for their turn few, however many seeds there are.
+const batchSize = 50
 
 // history is one random life of a cluster under scalerd.
 type history struct {
@@ -45,19 +49,27 @@ type history struct {
 
 // To run one history again: go test ./internal/sim/simtest -first-seed N -seeds 1
 func TestRandomHistories(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+	// The heap is tiny, and nearly all of it garbage.
+	usual := debug.SetGCPercent(1000)
+	t.Cleanup(func() { debug.SetGCPercent(usual) })
+	for batch := *firstSeed; batch < *firstSeed+*seeds; batch += batchSize {
+		t.Run(fmt.Sprint("from ", batch), func(t *testing.T) {
 			t.Parallel()
-			h := newHistory(t, seed)
-			h.chaos(90 * time.Minute)
-			h.calm()
-			h.everyJobCompletes()
-			if canFence(h.spec) {
-				h.returnsToRest()
+			for seed := batch; seed < min(batch+batchSize, *firstSeed+*seeds); seed++ {
+				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { newHistory(t, seed).live() })
 			}
-			h.settlesUnderLoad()
 		})
 	}
+}
+
+func (h *history) live() {
+	h.chaos(90 * time.Minute)
+	h.calm()
+	h.everyJobCompletes()
+	if canFence(h.spec) {
+		h.returnsToRest()
+	}
+	h.settlesUnderLoad()
 }
 
 func newHistory(t *testing.T, seed uint64) *history {
@@ -297,7 +309,7 @@ func (h *history) spendIsCounted() {
 	}
 	before, rate := gap()
 	h.Run(5 * time.Minute)
-	if after, _ := gap(); math.Abs(after-before) > rate*interval.Hours() {
+	if after, _ := gap(); math.Abs(after-before) > rate*h.final.interval.Hours() {
 		h.t.Fatalf("in five minutes the estimate of spend has gone wrong by %g", after-before)
 	}
 }

@@ -19,9 +19,10 @@ const (
 
 // rules are a random policy.
 type rules struct {
-	groups []groupRules
-	pool   string // its keys but groups; empty for no pool
-	pooled []int  // places in groups
+	interval time.Duration
+	groups   []groupRules
+	pool     string // its keys but groups; empty for no pool
+	pooled   []int  // places in groups
 	config.Budget
 }
 
@@ -77,11 +78,14 @@ func (d dice) window(r *groupRules) {
 
 // anyRules returns a policy that may leave jobs waiting for ever.
 func (d dice) anyRules(spec sim.Spec, groups []sim.Group) rules {
-	var all rules
+	all := rules{interval: 20 * time.Second}
 	for _, g := range groups {
 		r := d.groupRules(g)
 		if d.oneIn(5) {
 			r.mode = oneOf(d, config.ModeGrowOnly, config.ModeObserve, config.ModeOff)
+		}
+		if d.oneIn(20) { // seldom, since its state is slow to save
+			r.others += "learn = true\n"
 		}
 		for d.oneIn(3) {
 			d.window(&r)
@@ -98,7 +102,7 @@ func (d dice) anyRules(spec sim.Spec, groups []sim.Group) rules {
 
 // roomyRules returns a policy under which every job runs, and the cluster comes to rest.
 func (d dice) roomyRules(spec sim.Spec, groups []sim.Group) rules {
-	var all rules
+	all := rules{interval: oneOf(d, 20*time.Second, time.Minute, time.Minute, time.Minute)}
 	for _, g := range groups {
 		r := d.groupRules(g)
 		r.max, r.baseMax, r.min = d.between(widestJob, largestMax-1), min(r.baseMax, 2), min(r.min, 2)
@@ -179,7 +183,7 @@ func (r groupRules) String() string {
 }
 
 func (all rules) String() string {
-	text := fmt.Sprintf("[daemon]\ninterval = %q\n", interval)
+	text := fmt.Sprintf("[daemon]\ninterval = %q\n", all.interval)
 	for _, r := range all.groups {
 		text += r.String()
 	}

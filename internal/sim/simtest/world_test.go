@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	interval   = 20 * time.Second
 	widestJob  = 4
 	largestMax = 8
 	// outsider is a group that no policy names.
