@@ -21,7 +21,7 @@ export CGO_ENABLED := 0
 BUILD = $(GO) build -ldflags '-s -w -X main.version=$(VERSION)'
 NFPM := $(CURDIR)/.tools/nfpm-$(NFPM_VERSION)/nfpm
 
-.PHONY: install uninstall package build demo test lint e2e bench clean
+.PHONY: install uninstall package build demo test lint e2e faults teeth bench clean
 
 build:
 	$(BUILD) -o bin/scalerd ./cmd/scalerd
@@ -68,6 +68,17 @@ lint:
 
 e2e:
 	$(GO) test -tags e2e -count=1 -timeout 15m -parallel $(E2E_PARALLEL) ./e2e/...
+
+# One process for each thousand histories, so that memory stays small.
+SEEDS ?= 100000
+faults:
+	$(GO) test -c -o bin/simtest ./internal/sim/simtest
+	for first in $$(seq 1 1000 $(SEEDS)); do \
+		echo "from seed $$first"; bin/simtest -test.run TestRandomHistories -first-seed $$first -seeds 1000 || exit; \
+	done
+
+teeth:
+	$(GO) run ./internal/sim/teeth
 
 # With TRACES=DIR, the tables of docs/benchmark.md; without, Go's benchmarks.
 bench:

@@ -53,6 +53,9 @@ func (l *ledger) fundJobs() {
 		u := &units[i]
 		first := u.claims[0]
 		g := l.groups[first.Group]
+		if u.wide() && g.heldBy(LimitCluster) && g.nodes.Len() >= max(g.want.Ceiling, g.reach()) && len(first.Off) < first.Nodes {
+			continue // or it would hold the budget from the jobs that hold the node limit
+		}
 		// A wide job that waits for busy nodes of a full group may starve here too.
 		if l.byGroup[g.index] != nil && !l.byGroup[g.index].unpriced && (!first.Overflow || u.wide() && g.cramped == Hold{} && u.width(first) <= g.Max) {
 			queues[g.index] = append(queues[g.index], u)

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"scalerd/internal/config"
@@ -155,6 +156,10 @@ func (g *group) dismiss(nodes nodeset.Set, reason string) {
 // hold records a limit that keeps the group from what it wants.
 func (g *group) hold(limit Limit, format string, args ...any) {
 	g.holds = append(g.holds, Hold{limit, fmt.Sprintf(format, args...)})
+}
+
+func (g *group) heldBy(limit Limit) bool {
+	return slices.ContainsFunc(g.holds, func(h Hold) bool { return h.Limit == limit })
 }
 
 func (d *decision) describe(g *group) GroupPlan {

@@ -177,7 +177,7 @@ func (c *Cluster) coming(g *group) fleet.Limits {
 		raise(g.update.to)
 	}
 	for _, u := range c.late {
-		if u.Group == g.Name {
+		if u.Group == g.Name && !slices.Contains(g.tokens, u.Token) {
 			raise(u.To)
 		}
 	}

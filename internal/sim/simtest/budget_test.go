@@ -104,3 +104,14 @@ func TestAnUnansweredRaiseIsNotRepeatedPastALoweredCap(t *testing.T) {
 		t.Errorf("the ceiling is %d", r.Group("a").Ceiling)
 	}
 }
+
+func TestTheBudgetAndTheNodeLimitDoNotDeadlock(t *testing.T) {
+	spec := priced(sim.Switches{})
+	spec.Groups, spec.NodeLimit = spec.Groups[:2], 8
+	spec.Groups[0].Ceiling, spec.Groups[1].Ceiling = 6, 2
+	r := simtest.New(t, spec, "defaults = {base_max = 2, max = 6}\ngroup = {a = {}, b = {}}\nbudget.per_hour = 4")
+	r.Until("the cluster is closed", time.Minute, r.Closed)
+	r.Queue(1, sim.Job{Partition: "b", Nodes: 4, Run: time.Minute})
+	r.Queue(1, sim.Job{Partition: "a", Nodes: 4, Run: time.Minute})
+	r.Until("both are done", 2*time.Hour, func() bool { return r.Count(sim.JobCompleted) == 2 })
+}
