@@ -102,11 +102,12 @@ type Daemon struct {
 	URL string
 }
 
+var listening = regexp.MustCompile(`listening.*(127\.0\.0\.1:\d+)\D`)
+
 // Start starts the daemon and waits until it listens.
 func (r *Rig) Start(flags ...string) *Daemon {
 	r.t.Helper()
 	d := &Daemon{Process: r.Spawn(append([]string{"run", "--listen", "127.0.0.1:0"}, flags...)...)}
-	listening := regexp.MustCompile(`listening.*(127\.0\.0\.1:\d+)\D`)
 	r.Await("scalerd to listen", func() bool {
 		if d.Ended() {
 			r.t.Fatal("scalerd ended")
