@@ -45,6 +45,7 @@ type Boot struct {
 	Since   time.Time `json:"since"`
 	Timed   bool      `json:"timed,omitempty"` // its start was seen
 	Overdue bool      `json:"overdue,omitempty"`
+	Excused bool      `json:"excused,omitempty"` // it overlaps a lowering update
 	node    int       // where it was in the last snapshot
 }
 
@@ -88,6 +89,16 @@ func (r *round) fail(cause string) {
 	r.cause = max(r.cause, cause) // whatever the order of the nodes
 }
 
+// excuseBoots notes that a lowering update may end the boots in progress through
+// no fault of theirs. Slurm may show that only after the update is over.
+func (g *GroupMemory) excuseBoots() {
+	if g.Update != nil && g.Update.Lowers() {
+		for _, boot := range g.Launches.Boots {
+			boot.Excused = true
+		}
+	}
+}
+
 // observeBoots times boots, and puts the group in back-off when they fail.
 func (g *GroupMemory) observeBoots(in Input, facts Facts, blind bool) {
 	l := &g.Launches
@@ -96,8 +107,7 @@ func (g *GroupMemory) observeBoots(in Input, facts Facts, blind bool) {
 	if trial := g.observeTrial(in, facts, &r); trial >= 0 {
 		booting.Remove(trial)
 	}
-	// A lowering update ends booting spares through no fault of theirs.
-	excused := blind || g.Update != nil && g.Update.Lowers() || g.Lowered.Equal(in.Now)
+	excused := blind || g.Lowered.Equal(in.Now)
 	overdueAfter := l.overdueAfter(in.Policy, facts.Config)
 	for name, boot := range l.Boots {
 		boot.node = locate(in.Slurm.Nodes, name, boot.node)
@@ -114,7 +124,7 @@ func (g *GroupMemory) observeBoots(in Input, facts Facts, blind bool) {
 			boot.Overdue = overdue
 			continue
 		case boot.node >= 0:
-			l.bootEnded(in, boot, blind, excused, &r)
+			l.bootEnded(in, boot, blind, excused || boot.Excused, &r)
 		}
 		delete(l.Boots, name)
 	}

@@ -120,6 +120,7 @@ func (m *Memory) Observe(in Input) {
 			m.Groups[facts.Config.Name] = g
 		}
 		g.undoClockJump(in.Now)
+		g.excuseBoots()
 		if facts.Nodes.Overlaps(in.Slurm.States.Busy) {
 			g.LastJob = in.Now
 		}

@@ -131,6 +131,16 @@ func TestAFloorFreesOnlyFencedEmptyNodes(t *testing.T) {
 	w.expect("fence a-shrink a-[3-4]").expect("lower_floor a 2/4")
 }
 
+func TestABootThatALoweredFloorEndsIsNoLaunchFailure(t *testing.T) {
+	w := newWorld(t, "[group.a]; max = 4").cloud("a", 1, 4)
+	w.move(w.set("a-1"), &w.slurm.States.Booting)
+	w.expect("fence a-shrink a-1").expect("lower_floor a 0/4")
+	w.acceptUpdate("a")
+	w.finishUpdate("a")
+	w.off("a-1")
+	w.after(time.Minute).expect("unfence a-shrink")
+}
+
 func TestAGroupThatLeavesThePolicyIsReleasedOnce(t *testing.T) {
 	for name, toml := range map[string]string{
 		"removed": "[group.b]; max = 1",
