@@ -18,6 +18,6 @@ if [ -d /run/systemd/system ]; then
 	systemctl try-restart scalerd.service
 fi
 if [ ! -e /etc/scalerd/scalerd.toml ]; then
-	echo "scalerd has no policy yet. To write one: sudo -u slurm scalerd init --region REGION"
+	echo "scalerd has no policy yet. To write one: sudo scalerd init --region REGION"
 fi
 exit 0

@@ -38,8 +38,13 @@ func (f *policyFile) load() (*config.Policy, error) {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "scalerd",
-		Short:         "A Slurm-aware autoscaler",
+		Use:   "scalerd",
+		Short: "A Slurm-aware autoscaler",
+		Long: `scalerd scales the node groups of a Slurm cluster from the jobs that wait, and
+never ends a job to do so. Start with init, doctor and plan, as the SlurmUser.
+
+The exit status is 0 for success, 1 for failure, and 2 for bad usage or a bad
+policy file. The manual is installed under /usr/share/scalerd/docs.`,
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,

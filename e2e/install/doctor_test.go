@@ -16,6 +16,7 @@ func TestInitOverwritesNothingAndLeavesRootItsPart(t *testing.T) {
 	h := newHost(t, oneGroup())
 	h.sh("useradd --non-unique --uid 1 --gid 1 --no-create-home slurm; dpkg -i dist/*.deb")
 	h.want(h.exits(2, "sudo -u slurm scalerd init"), `--region`)
+	h.sh("install -o daemon -m 600 /dev/null /var/lib/scalerd/lock")
 	h.want(h.exits(1, "sudo -u nobody scalerd init --region us-east-1"), `permission denied; run init with sudo`)
 	h.want(h.sh("sudo -u nobody scalerd init --region us-east-1 --print; test ! -e /etc/scalerd/scalerd.toml"), `^\[group.cpu\]`)
 

@@ -83,7 +83,7 @@ func TestRemovalFromAnotherHostLeavesTheDaemonsFences(t *testing.T) {
 func TestPackageHasAManualAndCompletions(t *testing.T) {
 	h := newHost(t, oneGroup())
 	h.sh("dpkg -i dist/*.deb")
-	h.want(h.sh("man scalerd; man scalerd-init"), `scalerd-doctor\(1\)`, `--slurm-bin-dir`)
+	h.want(h.sh("export MANWIDTH=500; man scalerd; man scalerd-init"), `scalerd-doctor\(1\)`, `--slurm-bin-dir`)
 	h.want(h.sh("source /usr/share/bash-completion/completions/scalerd; complete -p scalerd"), `__start_scalerd`)
 	h.want(h.sh(`zsh -fc 'autoload compinit; compinit -D; echo $_comps[scalerd]'`), `^_scalerd$`)
 	h.want(h.sh(`fish -c 'complete -C "scalerd doc"'`), `^doctor\s`)

@@ -79,8 +79,8 @@ func (e *exam) examineState() {
 	}
 	lockErr := syscall.Access(filepath.Join(dir, control.LockFile), mayReadAndWrite)
 	switch {
-	case existing != dir && e.Unit != nil && dir == config.Defaults().Daemon.StateDir:
-		e.pass(checkState, "", "systemd makes %s at the first start", dir)
+	case errors.Is(lockErr, fs.ErrNotExist) && e.Unit != nil && dir == config.Defaults().Daemon.StateDir:
+		e.pass(checkState, "", "systemd gives %s to the service at its first start", dir)
 	case errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir():
 		e.add(Fail, checkState, "", "%s is a file, or below one; set state_dir in [daemon] to a folder", dir)
 	case syscall.Access(existing, mayReadAndWrite) != nil || errors.Is(lockErr, fs.ErrPermission):
