@@ -30,7 +30,7 @@ type firstRun struct {
 }
 
 func newInitCommand(file *policyFile) *cobra.Command {
-	var r firstRun
+	r := firstRun{query: setup.Query{Connect: connect}}
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write a first policy from what the cluster has",
@@ -38,7 +38,8 @@ func newInitCommand(file *policyFile) *cobra.Command {
 that it causes no action until you edit it, and a drop-in that runs the service as
 the cluster's SlurmUser. A file that exists is never overwritten.`,
 		Example: `  sudo -u slurm scalerd init --region us-east-1
-  scalerd init --provider slurm --print`,
+  scalerd init --provider slurm --print
+  sudo -u slurm scalerd init --provider asg --region us-east-1 --group cpu,gpu`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r.policy, r.out, r.notes = file.path, cmd.OutOrStdout(), cmd.ErrOrStderr()
@@ -54,8 +55,15 @@ the cluster's SlurmUser. A file that exists is never overwritten.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&r.query.Provider), "provider", string(config.ProviderPCS), fmt.Sprintf("the `service` that holds the nodes, one of %v", setup.Providers()))
-	flags.StringVar(&r.query.Cluster, "cluster", "", "the cluster's `name`, if the region has several")
+	flags.StringVar(&r.query.Cluster, "cluster", "", "the cluster's `name`: for eks and gke-aws, and for pcs if the region has several")
 	flags.StringVar(&r.query.Region, "region", "", "the cluster's `region`, if not the AWS SDK's")
+	flags.StringSliceVar(&r.query.Groups, "group", nil, "the groups' `names` in the cloud, for any provider but pcs and slurm")
+	flags.StringVar(&r.query.JobQueue, "job-queue", "", "for batch, the job `queue`")
+	flags.StringVar(&r.query.JobDefinition, "job-definition", "", "for batch, the job `definition` that runs slurmd")
+	flags.StringVar(&r.query.Project, "project", "", "for gce and gke-aws, the project's `id`")
+	flags.StringVar(&r.query.Zone, "zone", "", "for gce, the groups' `zone`")
+	flags.IntVar(&r.query.NodesPerHost, "nodes-per-host", 0, "for gce, the Slurm `nodes` that a host carries")
+	flags.StringVar(&r.query.Location, "location", "", "for gke-aws, the cluster's Google `region`")
 	flags.StringVar(&r.binDir, "slurm-bin-dir", "", "the `folder` of scontrol, if it isn't on the PATH or where PCS puts it")
 	flags.StringVar(&r.dropIn, "drop-in", "", "the `file` for the unit's drop-in (default "+setup.DropInFile+", and none with --config)")
 	flags.BoolVar(&r.print, "print", false, "print the policy, and write nothing")
@@ -101,6 +109,9 @@ func (r firstRun) run(ctx context.Context) error {
 		fmt.Fprintln(r.out, sentence)
 	}
 	r.writeDropIn(user)
+	if lines := draft.SlurmConf(); len(lines) > 0 {
+		fmt.Fprintf(r.out, "%s\n  %s\n", setup.SlurmConfAdvice, strings.Join(lines, "\n  "))
+	}
 	fmt.Fprintf(r.out, "Next, as %s: scalerd doctor, then scalerd plan.\n", user)
 	return nil
 }

@@ -33,6 +33,7 @@ type Settings struct {
 	NoPowerSaving  bool // Slurm has no SuspendProgram, and refuses every power command
 	WholeNodes     bool // select/linear: no two jobs share a node
 	WholeCores     bool // CR_Core or CR_Socket: a job takes every thread of a core
+	MaxNodeCount   int  // the most nodes that Slurm can hold, those that join included
 	EnforcesLimits bool // EnforcePartLimits: a job too wide for its partition is rejected at submit
 	CountsMemory   bool // memory is a consumable resource
 }

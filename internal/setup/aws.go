@@ -6,6 +6,8 @@ import (
 	"time"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+
+	"scalerd/internal/cluster"
 )
 
 const credentialsTimeout = 20 * time.Second
@@ -35,11 +37,40 @@ func awsRegion(ctx context.Context, q Query) (string, error) {
 }
 
 func (e *exam) awsCredentials(ctx context.Context, region string) bool {
-	region, source, err := awsAccess(ctx, region)
+	_, source, err := awsAccess(ctx, region)
 	if err != nil {
 		e.add(Fail, checkCredentials, "", "%v", err)
 		return false
 	}
-	e.add(OK, checkCredentials, "", "for AWS, from %s; the region is %s", source, region)
+	e.add(OK, checkCredentials, "", "for AWS, from %s", source)
 	return true
+}
+
+// surveyOnAWS adds the region to a service's keys.
+func surveyOnAWS(ctx context.Context, q Query, service []key, shared ...key) (*Draft, error) {
+	region, err := awsRegion(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	return surveyNamed(ctx, q, append(service, text("region", region)), shared...)
+}
+
+func surveyASG(ctx context.Context, q Query, _ *cluster.Snapshot) (*Draft, error) {
+	return surveyOnAWS(ctx, q, nil)
+}
+
+func surveyEKS(ctx context.Context, q Query, _ *cluster.Snapshot) (*Draft, error) {
+	return surveyOnAWS(ctx, q, []key{text("cluster", q.Cluster)})
+}
+
+func surveyBatch(ctx context.Context, q Query, _ *cluster.Snapshot) (*Draft, error) {
+	return surveyOnAWS(ctx, q, nil, text("job_queue", q.JobQueue), text("job_definition", q.JobDefinition))
+}
+
+func examineASG(ctx context.Context, e *exam) bool { return e.awsCredentials(ctx, e.Policy.ASG.Region) }
+
+func examineEKS(ctx context.Context, e *exam) bool { return e.awsCredentials(ctx, e.Policy.EKS.Region) }
+
+func examineBatch(ctx context.Context, e *exam) bool {
+	return e.awsCredentials(ctx, e.Policy.Batch.Region)
 }

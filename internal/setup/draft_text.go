@@ -18,6 +18,9 @@ const preamble = `# scalerd's policy, as "scalerd init" found the cluster. The b
 # A running daemon picks up a save within two seconds. docs/policy.md has every key.
 `
 
+const observeFirst = `mode = "observe"        # "on" lets scalerd launch nodes, and end those that are idle or never join
+`
+
 const suggestedDefaults = `# idle_after = "5m"     # power a node down sooner than Slurm would
 # learn = true          # choose spares and idle times from each group's history
 `
@@ -32,7 +35,7 @@ const suggestedBudget = `
 func (d *Draft) Text() string {
 	var b strings.Builder
 	b.WriteString(preamble)
-	fmt.Fprintf(&b, "\n[slurm]\n%s", key{"bin_dir", d.binDir})
+	fmt.Fprintf(&b, "\n[slurm]\n%s", text("bin_dir", d.binDir))
 	if len(d.service) > 0 {
 		fmt.Fprintf(&b, "\n[%s]\n", d.provider)
 		for _, k := range d.service {
@@ -41,7 +44,13 @@ func (d *Draft) Text() string {
 	}
 	b.WriteString("\n# For each group that doesn't set the key itself.\n[defaults]\n")
 	if d.provider != config.ProviderPCS {
-		b.WriteString(key{"provider", string(d.provider)}.String())
+		b.WriteString(text("provider", string(d.provider)).String())
+	}
+	for _, k := range d.shared {
+		b.WriteString(k.String())
+	}
+	if d.provider.Lever().NodesJoin() {
+		b.WriteString(observeFirst)
 	}
 	b.WriteString(suggestedDefaults)
 	if d.nodeLimit > 0 {
@@ -62,17 +71,29 @@ func (d *Draft) Text() string {
 	for _, sentence := range d.LeftOut() {
 		b.WriteString(comment(sentence))
 	}
+	if len(d.slurmConf) > 0 {
+		fmt.Fprintf(&b, "\n%s#   %s\n", comment(SlurmConfAdvice), strings.Join(d.slurmConf, "\n#   "))
+	}
 	return b.String()
 }
 
 func (g group) write(b *strings.Builder) {
-	about := cmp.Or(g.launches, fmt.Sprintf("%d CPUs a node", g.shape.CPUs))
-	if g.spot {
-		about += ", Spot"
+	var about []string
+	if g.launches != "" {
+		about = append(about, g.launches)
+	} else if g.shape.CPUs > 0 {
+		about = append(about, fmt.Sprint(g.shape.CPUs, " CPUs a node"))
 	}
-	fmt.Fprintf(b, "\n%s[group.%s]\n", comment(about+", in queue "+strings.Join(g.queues, " and ")), g.name)
+	if g.spot {
+		about = append(about, "Spot")
+	}
+	about = append(about, "in queue "+strings.Join(g.queues, " and "))
+	if len(g.queues) == 0 {
+		about[len(about)-1] = fmt.Sprintf("No queue has nodes named %s-<n>. If they have other names, set nodes to their hostlist.", g.name)
+	}
+	fmt.Fprintf(b, "\n%s[group.%s]\n", comment(strings.Join(about, ", ")), toml.Key{g.name})
 	if g.hostlist != "" {
-		b.WriteString(key{"nodes", g.hostlist}.String())
+		b.WriteString(text("nodes", g.hostlist).String())
 	}
 	line := func(setting string, nodes int, meaning string) {
 		fmt.Fprintf(b, "%-23s # %s\n", fmt.Sprint(setting, " = ", nodes), meaning)
@@ -83,8 +104,13 @@ func (g group) write(b *strings.Builder) {
 	line("# warm", 1, "spare nodes, so that the next job doesn't wait for a boot")
 }
 
+func text(name, value string) key { return key{name: name, text: value} }
+
 func (k key) String() string {
-	line, _ := toml.Marshal(map[string]string{k.name: k.value}) // text always has a TOML form
+	if k.text == "" {
+		return fmt.Sprintf("%s = %d\n", k.name, k.number)
+	}
+	line, _ := toml.Marshal(map[string]string{k.name: k.text}) // text always has a TOML form
 	return string(line)
 }
 

@@ -28,20 +28,21 @@ const (
 type Check string
 
 const (
-	checkSlurm       Check = "slurm"
-	checkVisible     Check = "hidden_nodes"
-	checkRights      Check = "rights"
-	checkService     Check = "service"
-	checkState       Check = "state"
-	checkCredentials Check = "credentials"
-	checkCloud       Check = "cloud"
-	checkPrices      Check = "prices"
-	checkUpdates     Check = "updates"
-	checkNodes       Check = "nodes"
-	checkNodeLimit   Check = "node_limit"
-	checkSuspendTime Check = "suspend_time"
-	checkWidth       Check = "job_width"
-	checkPlan        Check = "plan"
+	checkSlurm        Check = "slurm"
+	checkVisible      Check = "hidden_nodes"
+	checkRights       Check = "rights"
+	checkService      Check = "service"
+	checkState        Check = "state"
+	checkCredentials  Check = "credentials"
+	checkCloud        Check = "cloud"
+	checkPrices       Check = "prices"
+	checkUpdates      Check = "updates"
+	checkNodes        Check = "nodes"
+	checkPlaceholders Check = "placeholders"
+	checkNodeLimit    Check = "node_limit"
+	checkSuspendTime  Check = "suspend_time"
+	checkWidth        Check = "job_width"
+	checkPlan         Check = "plan"
 )
 
 // Finding is one outcome. The text of a warning or a failure ends with the fix.
@@ -58,7 +59,7 @@ type Host struct {
 	UID    int
 	Unit   *Unit // nil unless the service runs on this policy
 	// Connect and Plan are those of the plan command.
-	Connect func(context.Context, *config.Policy) (control.World, error)
+	Connect Connect
 	Plan    func(context.Context, control.World) (*policy.Plan, error)
 }
 
@@ -71,19 +72,27 @@ type exam struct {
 // Examine makes every check that the failures of others leave possible.
 func Examine(ctx context.Context, h Host) []Finding {
 	e := &exam{Host: h}
-	world := e.examineClouds(ctx)
+	noClouds := *h.Policy
+	noClouds.Groups = nil
+	world, err := h.Connect(ctx, &noClouds)
+	if err != nil {
+		e.add(Fail, checkSlurm, "", "%v", err)
+		return e.findings
+	}
 	e.examineSlurm(ctx, world.Slurm)
+	world.Providers = e.examineClouds(ctx)
 	e.examineState()
 	if e.slurm == nil {
 		e.add(Skipped, checkPlan, "", "rights, nodes and limits are checked once Slurm can be read")
 	} else {
 		e.examineService()
 		e.examinePlan(ctx, world)
+		e.examinePlaceholders()
 		e.examineWidths()
 	}
 	order := []Check{
 		checkSlurm, checkVisible, checkRights, checkService, checkState, checkCredentials, checkCloud, checkPrices,
-		checkUpdates, checkNodes, checkNodeLimit, checkSuspendTime, checkWidth,
+		checkUpdates, checkNodes, checkPlaceholders, checkNodeLimit, checkSuspendTime, checkWidth,
 	}
 	slices.Reverse(order) // so that a check that isn't listed comes last
 	slices.SortStableFunc(e.findings, func(a, b Finding) int {

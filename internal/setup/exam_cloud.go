@@ -2,34 +2,27 @@ package setup
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"scalerd/internal/config"
-	"scalerd/internal/control"
 	"scalerd/internal/fleet"
-	"scalerd/internal/slurm"
 )
 
-// examineClouds makes each read that the daemon would. It returns a world of
-// Slurm and those clouds that answered.
-func (e *exam) examineClouds(ctx context.Context) control.World {
-	answered := control.World{
-		Slurm:     slurm.New(e.Policy.Slurm.BinDir, e.Policy.Slurm.Timeout),
-		Providers: map[config.Provider]fleet.Provider{},
-	}
-	world, err := e.Connect(ctx, e.Policy)
-	if err != nil {
-		e.add(Fail, checkCloud, "", "%v", err)
-		return answered
-	}
-	answered.Slurm = world.Slurm
-	for _, name := range slices.Sorted(maps.Keys(world.Providers)) {
+// examineClouds makes each read that the daemon would. It returns those that answered.
+func (e *exam) examineClouds(ctx context.Context) map[config.Provider]fleet.Provider {
+	answered := map[config.Provider]fleet.Provider{}
+	for _, name := range Providers() {
+		// One at a time, so that a cloud without credentials hides no other.
+		own := *e.Policy
+		if own.Groups = e.Policy.GroupsOf(name); len(own.Groups) == 0 || name == config.ProviderSlurm {
+			continue
+		}
 		if examine := providers()[name].examine; examine != nil && !examine(ctx, e) {
 			continue
 		}
-		if e.examineReads(ctx, name, world.Providers[name]) {
-			answered.Providers[name] = world.Providers[name]
+		if world, err := e.Connect(ctx, &own); err != nil {
+			e.add(Fail, checkCredentials, "", "%v", err)
+		} else if e.examineReads(ctx, name, world.Providers[name]) {
+			answered[name] = world.Providers[name]
 		}
 	}
 	return answered
@@ -46,11 +39,7 @@ func (e *exam) examineReads(ctx context.Context, name config.Provider, service f
 		e.failRead("", err)
 		return false
 	}
-	adviser, advises := service.(fleet.Adviser)
-	var advice map[string]fleet.Advice
-	if advises {
-		advice = adviser.Advise(ctx, names)
-	}
+	advice := adviceOn(ctx, service, names)
 	taken := read.Unnamed
 	for _, g := range groups {
 		got := read.Groups[g.Name]
@@ -60,6 +49,9 @@ func (e *exam) examineReads(ctx context.Context, name config.Provider, service f
 		}
 		taken += got.Ceiling
 		e.add(OK, checkCloud, g.Name, "%s holds floor %d and ceiling %d", name, got.Floor, got.Ceiling)
+		for _, warning := range got.Warnings {
+			e.add(Warn, checkCloud, g.Name, "%s", warning)
+		}
 		e.examinePrice(g, advice[g.Name])
 	}
 	if read.NodeLimit > 0 {

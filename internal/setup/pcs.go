@@ -29,7 +29,7 @@ func surveyPCS(ctx context.Context, q Query, _ *cluster.Snapshot) (*Draft, error
 	if err != nil {
 		return nil, err
 	}
-	d := &Draft{service: []key{{"cluster", at.Cluster}, {"region", region}}, nodeLimit: all.NodeLimit}
+	d := &Draft{service: []key{text("cluster", at.Cluster), text("region", region)}, nodeLimit: all.NodeLimit}
 	for _, g := range all.Groups {
 		if err := d.admit(group{name: g.Name, launches: strings.Join(g.InstanceTypes, " or ")}, g.Group); err != nil {
 			return nil, err

@@ -12,7 +12,7 @@ import (
 	"scalerd/internal/config"
 )
 
-// provider is one service's part in drafting and examining. Each is in a file of its own.
+// provider is one service's part in drafting and examining.
 type provider struct {
 	survey func(context.Context, Query, *cluster.Snapshot) (*Draft, error)
 	// examine, which may be nil, comes before the service is read. It reports
@@ -22,8 +22,13 @@ type provider struct {
 
 func providers() map[config.Provider]provider {
 	return map[config.Provider]provider{
-		config.ProviderPCS:   {survey: surveyPCS, examine: examinePCS},
-		config.ProviderSlurm: {survey: surveyPowerSaving},
+		config.ProviderPCS:    {surveyPCS, examinePCS},
+		config.ProviderSlurm:  {surveyPowerSaving, nil},
+		config.ProviderASG:    {surveyASG, examineASG},
+		config.ProviderEKS:    {surveyEKS, examineEKS},
+		config.ProviderBatch:  {surveyBatch, examineBatch},
+		config.ProviderGCE:    {surveyGCE, nil},
+		config.ProviderGKEAWS: {surveyGKEAWS, examineGKEAWS},
 	}
 }
 

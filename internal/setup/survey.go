@@ -9,17 +9,27 @@ import (
 
 	"scalerd/internal/cluster"
 	"scalerd/internal/config"
+	"scalerd/internal/control"
 	"scalerd/internal/fleet"
 	"scalerd/internal/nodeset"
 	"scalerd/internal/policy"
 )
 
-// Query is what the administrator has said of the cluster. Only Provider is required.
+// Query is what the administrator has said of the cluster. Each provider takes
+// the fields that its part of the policy needs.
 type Query struct {
 	Provider config.Provider
-	Cluster  string
-	Region   string
+	Groups   []string // for a service whose groups aren't all one cluster's
+
+	Cluster, Region         string
+	Project, Zone, Location string
+	config.ProviderKeys
+
+	Connect Connect
 }
+
+// Connect is how the daemon reaches what a policy names.
+type Connect func(context.Context, *config.Policy) (control.World, error)
 
 // QueryError is a Query that lacks something or names what isn't there.
 type QueryError string
@@ -31,13 +41,19 @@ type Draft struct {
 	provider  config.Provider
 	binDir    string
 	service   []key // the provider's own table
-	nodeLimit int   // 0 is none
+	shared    []key // what each group of the provider needs
+	named     bool  // the administrator chose the groups
+	slurmConf []string
+	nodeLimit int // 0 is none
 	groups    []group
 	leftOut   []omission
 }
 
-// key is a line of the policy whose value is text.
-type key struct{ name, value string }
+// key is a line of the policy: a name, and either a text or a number.
+type key struct {
+	name, text string
+	number     int
+}
 
 type group struct {
 	name string
@@ -45,16 +61,20 @@ type group struct {
 	hostlist string // empty for <name>-<n>
 	launches string // for its comment, such as the instance types
 	spot     bool
+	cpus     int // of a node, if the cloud says
 
 	// From Slurm.
 	queues []string
-	shape  *cluster.Shape
+	shape  cluster.Shape
 }
 
 type omission struct{ name, why string }
 
 // Survey drafts a policy for the cluster that the snapshot shows.
 func Survey(ctx context.Context, q Query, slurm Slurm) (*Draft, error) {
+	if len(q.Groups) > 0 && (q.Provider == config.ProviderPCS || q.Provider == config.ProviderSlurm) {
+		return nil, QueryError("--group is not for provider " + string(q.Provider) + ", whose groups are all found; delete those that you don't want from the policy")
+	}
 	d, err := providers()[q.Provider].survey(ctx, q, slurm.Snapshot)
 	if err != nil {
 		return nil, err
@@ -96,17 +116,22 @@ func (d *Draft) locate(s *cluster.Snapshot) {
 	for i, g := range d.groups {
 		named[i] = config.Group{Name: g.name, Nodes: g.hostlist}
 	}
-	var found []group
+	var found, unplaced []group
 	for i, nodes := range policy.Members(named, s.Nodes) {
 		g := d.groups[i]
-		if g.queues = queuesOf(s, nodes); len(g.queues) == 0 {
+		if g.queues = queuesOf(s, nodes); len(g.queues) == 0 && !d.named {
 			d.leaveOut(g.name, "it is in no queue of this host's Slurm, as with login nodes")
 			continue
 		}
-		g.shape = firstNode(s, nodes).Shape
+		if !nodes.Empty() {
+			g.shape = *firstNode(s, nodes).Shape
+		}
+		if !nodes.Overlaps(s.States.Future) && d.provider.Lever().NodesJoin() {
+			unplaced = append(unplaced, g)
+		}
 		found = append(found, g)
 	}
-	d.groups = found
+	d.groups, d.slurmConf = found, slurmConf(s, unplaced)
 }
 
 func firstNode(s *cluster.Snapshot, nodes nodeset.Set) cluster.Node {
@@ -129,6 +154,9 @@ func (d *Draft) Groups() (names []string) {
 	}
 	return names
 }
+
+// SlurmConf returns the lines that slurm.conf lacks for the draft's groups, if any.
+func (d *Draft) SlurmConf() []string { return d.slurmConf }
 
 // LeftOut has a sentence for each group that the draft leaves out.
 func (d *Draft) LeftOut() (sentences []string) {

@@ -53,6 +53,7 @@ func parseConfig(text string) (config, error) {
 			SuspendTimeout: v.seconds(settings["SuspendTimeout"]),
 			WholeNodes:     settings["SelectType"] == "select/linear",
 			WholeCores:     strings.Contains(selection, "CR_SOCKET") || slices.ContainsFunc(list(selection), takesCores),
+			MaxNodeCount:   v.optional(settings["MaxNodeCount"]),
 			EnforcesLimits: slices.Contains([]string{"ALL", "ANY"}, settings["EnforcePartLimits"]),
 			CountsMemory:   strings.Contains(selection, "MEMORY"),
 		},
