@@ -121,6 +121,12 @@ func TestKillDuringTheUpdateLosesNoJob(t *testing.T) {
 			wantFences(t, r, shrinkFence)
 			release()
 			r.AwaitLimits("od", 0, 2)
+			if c.loseState {
+				// The fence stays for the five minutes in which a forgotten request could arrive.
+				d.AwaitCycles(5)
+				wantFences(t, r, shrinkFence)
+				r.Run("scontrol", "delete", "reservationname="+shrinkFence)
+			}
 			jobs.Finish()
 
 			wantUpdates(t, r, 1)
