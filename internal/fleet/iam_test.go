@@ -1,4 +1,4 @@
-package pcs_test
+package fleet_test
 
 import (
 	"cmp"
