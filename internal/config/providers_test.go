@@ -1,6 +1,7 @@
 package config
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -93,6 +94,19 @@ func TestAnEditMovesOnlyItsOwnCloud(t *testing.T) {
 			if same := before.SameCloud(after, provider); same == (provider == edited) {
 				t.Errorf("after an edit to %s, SameCloud(%s) = %v", edited, provider, same)
 			}
+		}
+	}
+}
+
+func TestExamplesAreValidAndUseTheirProvider(t *testing.T) {
+	paths, _ := filepath.Glob("../../configs/examples/*.toml")
+	if len(paths) == 0 {
+		t.Fatal("no example found")
+	}
+	for _, path := range paths {
+		p := mustParse(t, readText(t, path))
+		if provider, err := parseProvider(strings.TrimSuffix(filepath.Base(path), ".toml")); err == nil && len(p.GroupsOf(provider)) == 0 {
+			t.Errorf("%s has no %s group", path, provider)
 		}
 	}
 }

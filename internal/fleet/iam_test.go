@@ -22,16 +22,21 @@ type statement struct {
 	Condition        map[string]map[string]string
 }
 
-func iamStatements(t *testing.T) []statement {
-	text, err := os.ReadFile("../../../configs/iam/pcs.json")
+// privileges is an AWS policy or a Google role.
+type privileges struct {
+	Statement           []statement
+	IncludedPermissions []string
+}
+
+func privilegesOf(t *testing.T, provider string) (p privileges) {
+	text, err := os.ReadFile("../../configs/iam/" + provider + ".json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	var policy struct{ Statement []statement }
-	if err := json.Unmarshal(text, &policy); err != nil {
+	if err := json.Unmarshal(text, &p); err != nil {
 		t.Fatal(err)
 	}
-	return policy.Statement
+	return p
 }
 
 // sdkCalls finds every operation of the AWS SDK in the packages' source, on any
@@ -65,15 +70,43 @@ func sdkCalls(t *testing.T, folders ...string) []string {
 }
 
 func TestIAMPolicyAllowsExactlyTheCallsThatTheCodeMakes(t *testing.T) {
-	var allowed []string
-	for _, s := range iamStatements(t) {
-		if s.Effect == "Allow" && s.Condition == nil {
-			allowed = append(allowed, s.Action...)
+	for provider, code := range map[string]struct{ folders, unused []string }{
+		"pcs":   {folders: []string{"pcs"}},
+		"eks":   {folders: []string{"eks", "asg"}},
+		"batch": {folders: []string{"batch"}, unused: []string{"ec2:DescribeInstances"}},
+	} {
+		allowed := code.unused
+		for _, s := range privilegesOf(t, provider).Statement {
+			if s.Effect == "Allow" && s.Condition == nil {
+				allowed = append(allowed, s.Action...)
+			}
+			if slices.Contains(s.Resource, "*") && s.Condition == nil && slices.ContainsFunc(s.Action, writes) {
+				t.Errorf("%s: %v may write to every resource", provider, s.Action)
+			}
+		}
+		slices.Sort(allowed)
+		if diff := gocmp.Diff(sdkCalls(t, append(code.folders, "ec2advice", "awsapi")...), allowed); diff != "" {
+			t.Errorf("%s: the IAM policy differs from the code (-called +allowed):\n%s", provider, diff)
 		}
 	}
-	slices.Sort(allowed)
-	if diff := gocmp.Diff(sdkCalls(t, ".", "../ec2advice", "../awsapi"), allowed); diff != "" {
-		t.Errorf("the IAM policy differs from the code (-called +allowed):\n%s", diff)
+}
+
+func writes(action string) bool {
+	return !strings.Contains(action, ":Describe") && !strings.Contains(action, ":List") && !strings.Contains(action, ":Get")
+}
+
+func TestGoogleRoleAllowsExactlyTheCallsThatAreMade(t *testing.T) {
+	for provider, modes := range map[string][]string{"gce": {"gce-on", "gce-off"}, "gke-aws": {"gke-aws"}} {
+		var used []string
+		for _, name := range modes {
+			c := begin(t, name)
+			limitsGoUpAndDown(c)
+			used = append(used, c.actions()...)
+		}
+		slices.Sort(used)
+		if diff := gocmp.Diff(slices.Compact(used), privilegesOf(t, provider).IncludedPermissions); diff != "" {
+			t.Errorf("%s: the role differs from the calls (-called +allowed):\n%s", provider, diff)
+		}
 	}
 }
 
@@ -86,7 +119,7 @@ func TestIAMPolicyAllowsBesidesOnlyWhatPCSAsksOfAnUpdate(t *testing.T) {
 		"iam:GetInstanceProfile", "iam:PassRole",
 	}
 	var conditional []string
-	for _, s := range iamStatements(t) {
+	for _, s := range privilegesOf(t, "pcs").Statement {
 		if s.Condition != nil {
 			conditional = append(conditional, s.Action...)
 		}

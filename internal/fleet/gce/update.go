@@ -3,6 +3,7 @@ package gce
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
@@ -10,6 +11,8 @@ import (
 	"scalerd/internal/fleet"
 	"scalerd/internal/fleet/gcpapi"
 )
+
+const waitGap = 250 * time.Millisecond
 
 // Update starts a change of limits. With the autoscaler off, the floor is the
 // hosts that exist. It never changes the mode, nor deletes a host that has a VM.
@@ -86,6 +89,7 @@ func (p *Provider) await(ctx context.Context, name, operation string) (nodeGroup
 		if got.Status == "DONE" {
 			return p.read(ctx, name)
 		}
+		time.Sleep(waitGap)
 	}
 }
 
