@@ -24,6 +24,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush and printing
+    rules:
+      # Google has deprecated the whole client, along with the service.
+      - path: internal/fleet/gkeaws/
+        linters: [staticcheck]
+        text: SA1019
 
 formatters:
   enable: [gofmt]
