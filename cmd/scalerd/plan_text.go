@@ -141,6 +141,7 @@ func describeGroup(g *policy.GroupPlan) []row {
 	if g.Price != nil {
 		add(true, "price", "%.4g per node-hour", *g.Price)
 	}
+	add(g.Overhead > 0, "price", "idle and booting nodes cost %.2f times what a plain timeout's would", g.Overhead)
 	add(g.SpotPercent > 0, "spot", "%.0f%% of On-Demand", g.SpotPercent)
 	add(g.Strategy != "", "spot", "%s", g.Strategy)
 	add(g.Interruptions > 0, "spot", "%s", counted(g.Interruptions, "recent interruption"))

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -58,8 +59,9 @@ func (a asker) explains(job any, pattern string) (answer string) {
 }
 
 func TestEveryKindOfJobIsExplained(t *testing.T) {
-	for _, version := range []lab.Version{lab.V2205, lab.V2411, lab.V2605} {
-		t.Run(string(version), func(t *testing.T) {
+	t.Parallel()
+	for _, version := range lab.Versions() {
+		t.Run(version.String(), func(t *testing.T) {
 			t.Parallel()
 			a, _ := start(t, rig.Options{
 				Lab:    lab.Options{Version: version, Groups: []lab.Group{{Name: "cpu", Count: 3}}, QuickStart: true},
@@ -142,13 +144,13 @@ func TestAFallbackAndAFenceThatOutlivesTheDaemon(t *testing.T) {
 	a.SubmitBatch(1).Await(1, "RUNNING")
 	job := a.Submit("true", "--exclusive")
 	a.explains(job, `Pool batch opens od for it in 59m`)
-	t.Log(a.Run("squeue"), "\n", a.Run("sinfo", "-T"))
 	d.Kill()
 	a.SetPolicy(groups + "fallback_after = '1s'\n")
 	a.explains(job, `behind fence scalerd-od-pool, which has no more cause.*no fence opens`)
 }
 
 func TestPrivateDataLeavesAUserTheirOwnJobs(t *testing.T) {
+	t.Parallel()
 	for private, want := range map[string]string{
 		"jobs":              `would pass per_hour, 1\..*Note: Slurm hides`,
 		"jobs,reservations": `would pass per_hour, 1\..*Note: Slurm hides`,
@@ -183,5 +185,35 @@ func TestSlurmsTextStaysText(t *testing.T) {
 	answer := a.explains(job, `Slurm says: held.\[2J`) + a.ask("explain", "--json", fmt.Sprint(job)) + a.ask("explain", "\x1b[2J")
 	if strings.ContainsFunc(answer, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
 		t.Errorf("control characters in %q", answer)
+	}
+}
+
+func TestTheManualsWayToLiftFencesByHand(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/troubleshooting.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(manual)[1]
+	for _, version := range lab.Versions() {
+		t.Run(version.String(), func(t *testing.T) {
+			t.Parallel()
+			const group = "a-group-whose-name-is-longer-than-a-column"
+			a := rig.New(t, rig.Options{
+				Lab:    lab.Options{Version: version, Groups: []lab.Group{{Name: group, Count: 2}, {Name: "cpu", Count: 2}}},
+				Policy: "[defaults]\nmax = 1\n[group." + group + "]\nprovider = 'slurm'\n[group.cpu]\n",
+			})
+			defer a.PCS.HoldUpdates()()
+			a.Run("scontrol", "create", "reservation", "reservationname=course", "users=root", "nodes="+group+"-1", "starttime=now+1day", "duration=60")
+			d := a.Start()
+			a.Await("the fences", func() bool { return slices.Contains(a.Fences(), "scalerd-cpu-shrink") && len(a.Fences()) > 1 })
+			d.Kill()
+			a.Run("/bin/sh", "-ec", string(script))
+			a.AwaitFences("scalerd-cpu-shrink")
+			a.Run("scontrol", "delete", "reservation", "scalerd-cpu-shrink")
+			if left := a.Run("sinfo", "-T", "--noheader"); len(a.Fences()) > 0 || !strings.HasPrefix(left, "course") {
+				t.Errorf("left: %s", left)
+			}
+		})
 	}
 }

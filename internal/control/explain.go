@@ -45,10 +45,22 @@ func Explain(p *config.Policy, snapshot *cluster.Snapshot, store Store, now time
 	memory.Observe(in)
 	for name, g := range memory.Groups {
 		if reported := q.Daemon.Group(name); reported != nil {
-			g.Update = reported.Update
+			catchUp(g, reported)
 		}
 	}
 	return policy.Explain(in, memory, q)
+}
+
+// catchUp takes from the daemon's report what its state may not have yet.
+func catchUp(g *policy.GroupMemory, reported *policy.GroupPlan) {
+	l := &g.Launches
+	g.Update, g.Trial.Verdict = reported.Update, reported.PowerUp
+	l.BootTime, l.Until = time.Duration(reported.BootSeconds*float64(time.Second)), reported.BackoffUntil
+	if l.Strikes == 0 && !l.Until.IsZero() {
+		l.Strikes, l.Cause = 1, "scalerd status has the cause"
+	} else if reported.Health == policy.Healthy {
+		l.Strikes = 0
+	}
 }
 
 // hearsay is a group as the daemon last saw it in its cloud.

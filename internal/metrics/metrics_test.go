@@ -28,7 +28,7 @@ func fullReport() *control.Report {
 				Busy: 2, Idle: 3, Booting: 4, Stopping: 5, Off: 6, Unavailable: 7, Fenced: 8, Needed: 9,
 				Known: true, Floor: 10, Ceiling: 27, WantFloor: 11, WantCeiling: 36,
 				LimitedBy: policy.LimitUpdate, Update: &policy.Flight{Began: time.Unix(900, 0)},
-				Pool: "batch", Window: "days", Spares: 21, WantSpares: 22, PowerUp: policy.Ignored, Stuck: 23, Orphans: 24,
+				Pool: "batch", Window: "days", Spares: 21, WantSpares: 22, KeepSpares: 28, Overhead: 0.75, PowerUp: policy.Ignored, Stuck: 23, Orphans: 24,
 				Health: policy.BackingOff, BackoffUntil: time.Unix(1200, 0), LaunchFailures: 25, BootSeconds: 180,
 				Spot: true, SpotPercent: 40, Strategy: "lowest-price", Interruptions: 26, Price: new(0.5), Rate: 7,
 			}, {
@@ -129,6 +129,8 @@ scalerd_group_node_price_per_hour{group="spot"} 0.5
 scalerd_group_orphan_instances{group="spot"} 24
 scalerd_group_power_up_launches{group="spot"} 0
 scalerd_group_schedule_window_info{group="spot",window="days"} 1
+scalerd_group_kept_spare_nodes{group="spot"} 28
+scalerd_group_overhead_ratio{group="spot"} 0.75
 scalerd_group_spare_nodes{group="spot"} 21
 scalerd_group_spend_per_hour{group="spot"} 7
 scalerd_group_spot{group="spot"} 1

@@ -297,6 +297,9 @@ func (e explainer) fenced(g *group, nodes nodeset.Set) (x Explanation) {
 		switch hold := belowMax(e.holds(g)); {
 		case stays && (c == causeMax || c == causeBudget) && hold != Hold{}:
 			return limited(g, hold)
+		case stays && c == causeLate:
+			return Explanation{Standing: StandingOpening, Cause: name, Group: g.Name, Remedy: "It takes whichever node is free first.",
+				Why: fmt.Sprintf("stays pending while scalerd boots %s for it, because binding is late", e.list(nodes.Intersect(f.want)))}
 		case stays:
 			return Explanation{Standing: StandingFenced, Cause: name, Group: g.Name, Remedy: cmp.Or(fenceRemedies[c], "scalerd lifts the fence by itself."),
 				Why: fmt.Sprintf("would run on %s, behind fence %s: %s", e.list(nodes), name, f.reason)}

@@ -155,6 +155,16 @@ func TestExplainNamesTheFenceOfAShrink(t *testing.T) {
 	w.explains(askAbout(1), policy.StandingFenced, "scalerd-cpu-shrink", "when that update ends")
 }
 
+func TestExplainTellsOfLateBinding(t *testing.T) {
+	w := newWorld(t, `[group.cpu]; provider = "slurm"; max = 2; binding = "late"`).nodes("cpu", 2)
+	w.cycle()
+	w.submit(1, 1, "cpu")
+	for range 2 { // before the wake, and after
+		w.explains(askAbout(1), policy.StandingOpening, "scalerd-cpu-late", "boots cpu-1")
+		w.cycle()
+	}
+}
+
 func TestExplainTakesTheDaemonsWordOnWhatTheAskerCantSee(t *testing.T) {
 	held := func(limit policy.Limit, ceiling int) *policy.Plan {
 		return &policy.Plan{Groups: []policy.GroupPlan{{Name: "cpu", WantCeiling: ceiling, LimitedBy: limit, Holds: []policy.Hold{{Limit: limit, Reason: "as reported"}}}}}

@@ -27,6 +27,7 @@ type History struct {
 type sample struct {
 	At     int64         `json:"at"` // Unix milliseconds
 	Spend  float64       `json:"spend_per_hour,omitempty"`
+	Month  float64       `json:"spend_this_month,omitempty"`
 	Groups []groupSample `json:"groups"`
 }
 
@@ -58,7 +59,7 @@ func (h *History) Record(r *control.Report) {
 	if n := len(h.samples); n > 0 && now-h.samples[n-1].At < sampleEvery.Milliseconds() {
 		return
 	}
-	s := sample{At: now, Spend: r.Budget.Rate, Groups: make([]groupSample, len(r.Groups))}
+	s := sample{At: now, Spend: r.Budget.Rate, Month: r.Budget.Month, Groups: make([]groupSample, len(r.Groups))}
 	for i, g := range r.Groups {
 		s.Groups[i] = groupSample{g.Name, g.Busy, g.Idle, g.Booting, g.Stopping, g.Needed, g.Known, g.Floor, g.Ceiling, g.Health}
 	}

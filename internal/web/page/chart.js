@@ -47,7 +47,7 @@ function grid(top, period) {
   const power = 10 ** Math.max(0, Math.floor(Math.log10(top / 4)));
   const step = [1, 2, 5, 10].map((n) => n * power).find((n) => top / n <= 4.5);
   const length = period.to - period.from;
-  const tick = [1, 2, 5, 15, 30, 60, 120].map((minutes) => minutes * 60e3).find((ms) => length / ms <= 5);
+  const tick = [1, 2, 5, 10, 15, 30, 60, 120].map((minutes) => minutes * 60e3).find((ms) => length / ms <= 5);
   return [
     multiples(step, 0, top).flatMap((n) => {
       const y = `${100 - (100 * n) / top}%`;
@@ -65,9 +65,12 @@ export function nodeChart(name, points, period, pointer) {
   // A long queue runs off the top, or it would flatten all else.
   const top = 1.08 * Math.max(supply, Math.min(highest(points, wanted), 1.6 * supply));
   const { line, area } = pen(points, top);
+  const ailing = (point) => point.health !== "ok";
   const x = `${pointer}%`;
   return svg("svg", { class: "chart", role: "img", "aria-label": `Nodes of ${name} over time` },
-    plot(area("ailing", () => top, (point) => point.health !== "ok")),
+    plot(area("ailing", () => top, ailing)),
+    runs(points, ailing).map((run) => [run[0].from, run.at(-1).to]).filter(([from, to]) => to - from >= 12)
+      .map(([from, to]) => svg("text", { class: "ailment", x: `${Math.min(88, (from + to) / 2)}%`, y: -4 }, "launches held")),
     grid(top, period),
     plot(
       area("needed", wanted, (point) => point.needed),

@@ -35,6 +35,7 @@ function facts(group) {
     fact(group.price !== null, "Spend", () => `${money(group.spend_per_hour)}/h`),
     fact(group.boot_seconds, "Boot", () => span(group.boot_seconds)),
     fact(group.want_spares, "Spares", () => `${group.spares} of ${group.want_spares}`),
+    fact(group.overhead, "Idle spend", () => `${group.overhead.toFixed(2)}× a plain timeout's`),
     fact(group.fenced, "Fenced", () => number(group.fenced)),
     fact(group.spot_price_percent, "Spot price", () => `${Math.round(group.spot_price_percent)}% of On-Demand`),
     fact(group.spot_strategy, "Strategy", () => group.spot_strategy),

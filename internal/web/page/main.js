@@ -48,7 +48,7 @@ function timeline() {
   const x = (time) => Number(((100 * Math.max(0, time - period.from)) / (period.to - period.from)).toFixed(3));
   // Past this, no cycle succeeded, and the chart has a gap.
   const holds = Math.max(5 * minute, (3 * report.cycle.next_ns) / 1e6);
-  const all = [...samples, { at: now, groups: report.groups, spend_per_hour: report.budget.spend_per_hour }];
+  const all = [...samples, { ...report.budget, at: now, groups: report.groups }];
   const points = all.map((sample, i) => ({ ...sample, from: x(sample.at), to: x(Math.min(all[i + 1]?.at ?? period.to, sample.at + holds)) }));
   return { period, points: points.filter(({ from, to }) => to > from) };
 }

@@ -1,6 +1,6 @@
 // What the page says of the whole cluster.
 
-import { meter, powered, sparkline } from "./chart.js";
+import { meter, powered, sparkline, states } from "./chart.js";
 import { html } from "./dom.js";
 import { clock, counted, money, number, spaced } from "./words.js";
 
@@ -11,6 +11,7 @@ const tile = (title, figure, unit, detail, picture) =>
 
 export function totals({ groups, budget }, timeline) {
   const needed = (group) => group.needed;
+  const byState = states.map((state) => [total(groups, (group) => group[state]), state]);
   const held = groups.filter((group) => group.limited_by).length;
   const unpriced = groups.filter((group) => group.price === null).length;
   const spend = (amount) => (unpriced === groups.length && amount === 0 ? "?" : money(amount));
@@ -18,7 +19,7 @@ export function totals({ groups, budget }, timeline) {
   const share = (used, cap) => (cap > 0 ? `${Math.round((100 * used) / cap)}% of the budget` : "No cap");
   return [
     tile("Nodes up", number(total(groups, powered)), "",
-      ["busy", "idle", "booting"].map((state) => `${number(total(groups, (group) => group[state]))} ${state}`).join(" · "),
+      byState.filter(([n]) => n > 0).map(([n, state]) => `${number(n)} ${state}`).join(" · ") || "All are off",
       sparkline("busy", timeline, (sample) => total(sample.groups, powered), 0)),
     tile("Nodes needed", number(total(groups, needed)), "", held ? `${counted(held, "group")} held back` : "No group held back",
       sparkline("needed", timeline, (sample) => total(sample.groups, needed), 0)),
@@ -27,7 +28,7 @@ export function totals({ groups, budget }, timeline) {
       sparkline("idle", timeline, (sample) => sample.spend_per_hour ?? 0, budget.per_hour)),
     tile("Spend this month", spend(budget.spend_this_month), of(budget.per_month),
       budget.exhausted ? "Spent: no job starts" : share(budget.spend_this_month, budget.per_month),
-      budget.per_month > 0 && meter(budget.spend_this_month / budget.per_month)),
+      budget.per_month > 0 ? meter(budget.spend_this_month / budget.per_month) : sparkline("idle", timeline, (sample) => sample.spend_this_month ?? 0, 0)),
     budget.max_vcpus > 0 && tile("vCPUs", number(budget.vcpus), of(budget.max_vcpus), share(budget.vcpus, budget.max_vcpus), meter(budget.vcpus / budget.max_vcpus)),
   ];
 }
