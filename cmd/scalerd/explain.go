@@ -44,7 +44,7 @@ credentials, writes nothing, and doesn't tell the daemon which job is meant.`,
 			}
 			p, err := file.load()
 			if err != nil {
-				return err
+				return fmt.Errorf("%w\nexplain needs the policy file; scalerd status shows what holds each group back without it", err)
 			}
 			answer, err := explain(cmd.Context(), p, &daemon, name)
 			if err != nil {

@@ -58,7 +58,12 @@ func TestStatusFindsTheDaemonThroughARefusedPolicyAndPrintsOnlyText(t *testing.T
 			t.Errorf("%q is not in:\n%s", want, got)
 		}
 	}
-	if strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+	asJSON := askStatus(t, "--url", server.URL, "--json")
+	var report control.Report
+	if err := json.Unmarshal([]byte(asJSON), &report); err != nil || report.Cycle.Error != "squeue timed out"+steersATerminal {
+		t.Errorf("--json: %v in %s", err, asJSON)
+	}
+	if got += asJSON; strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 		t.Errorf("control characters in %q", got)
 	}
 }

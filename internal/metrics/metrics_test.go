@@ -1,6 +1,7 @@
 package metrics_test
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -50,7 +51,7 @@ func fullReport() *control.Report {
 	}
 }
 
-func registry(t *testing.T, report func() *control.Report) *prometheus.Registry {
+func registry(t testing.TB, report func() *control.Report) *prometheus.Registry {
 	t.Helper()
 	r := prometheus.NewPedanticRegistry()
 	if err := metrics.Register(r, "1.2.3", report); err != nil {
@@ -202,5 +203,19 @@ func TestManualListsEveryMetric(t *testing.T) {
 	}
 	if diff := cmp.Diff(served, documented); diff != "" {
 		t.Errorf("docs/metrics.md differs (-served +documented):\n%s", diff)
+	}
+}
+
+func BenchmarkScrapeOfFiftyGroups(b *testing.B) {
+	report := fullReport()
+	report.Groups = slices.Repeat(report.Groups[:1], 50)
+	for i := range report.Groups {
+		report.Groups[i].Name = fmt.Sprint("group", i)
+	}
+	r := registry(b, func() *control.Report { return report })
+	for b.Loop() {
+		if _, err := r.Gather(); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
