@@ -132,11 +132,11 @@ func (d *decision) moveJobs(g *group) {
 	staying := 0
 	for _, job := range bound {
 		nodes := nodeset.Of(job.Nodes...)
-		if movable[job.ID] {
-			leave = leave.Union(nodes)
-		} else {
+		if !movable[job.ID] {
 			stay = stay.Union(nodes)
 			staying++
+		} else if d.Now.Sub(job.Start) >= g.pool.FallbackAfter { // or the node may have begun another boot
+			leave = leave.Union(nodes)
 		}
 	}
 	if staying > 0 {

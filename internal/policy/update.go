@@ -152,7 +152,7 @@ func (d *decision) lowestFloor(g *group) int {
 		return g.limits.Floor // the floor's nodes aren't known, or can't be fenced
 	}
 	wanted := d.demand.Filled
-	if g.heldBy(LimitBudget) {
+	if slices.ContainsFunc(d.groups, func(g *group) bool { return g.heldBy(LimitBudget) }) {
 		wanted = nil // or two groups' wide jobs could each keep what the other needs
 	}
 	floor, position := g.want.Floor, 0

@@ -17,8 +17,8 @@ func TestABootAfterALongStopIsNotTakenForTheOneBefore(t *testing.T) {
 	r.Kill()
 	r.Advance(2 * time.Hour)
 	r.Restart()
-	if node := starts(r, shortJob, inTime(r)); node != "spot-1" || r.Count(sim.JobMoved) > 0 {
-		t.Errorf("the job started on %s, after %d moves", node, r.Count(sim.JobMoved))
+	if node := starts(r, shortJob, inTime(r)); node != "spot-1" || r.Plan("spot").LaunchFailures > 0 {
+		t.Errorf("the job started on %s\n%s", node, r.Describe())
 	}
 }
 

@@ -182,7 +182,7 @@ func (h *history) returnsToRest() {
 			return !h.atRest(r, state.Groups[r.Name])
 		})
 	})
-	if h.final.capped() && !h.blind {
+	if h.final.capped() {
 		h.Until("the cluster is closed", time.Hour, h.Closed)
 	}
 	h.settles()

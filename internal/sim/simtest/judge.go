@@ -83,7 +83,7 @@ func (j *judge) adopt(p *config.Policy) {
 	p = j.bySimulatedNames(p)
 	old := j.groups
 	j.policy, j.groups = p, map[string]config.Group{}
-	j.purse.upset()
+	j.purse.adopt(p)
 	for _, g := range p.Groups {
 		j.groups[g.Name] = g
 		if acts(g.Mode) {
@@ -124,6 +124,10 @@ func (j *judge) simulated(group string) string { return cmp.Or(j.aliases[group],
 
 func (j *judge) restart(dryRun bool) {
 	j.dryRun, j.watched, j.slurmKnown, j.cloudKnown = dryRun, j.groups, false, false
+	j.spend.told = j.spend.previous
+	if j.purse.unsavedUpdate {
+		j.updating = ""
+	}
 	j.purse.restart()
 }
 
@@ -131,7 +135,6 @@ func (j *judge) restart(dryRun bool) {
 func (j *judge) stateLost() {
 	clear(j.saved)
 	clear(j.outside)
-	j.updating = ""
 	j.purse.stateLost()
 }
 
@@ -196,7 +199,7 @@ func (j *judge) clockSet(skew time.Duration) {
 
 func (j *judge) answered(e sim.Event) {
 	ok := e.Err == nil
-	j.purse.answered(e.Call, ok, slices.ContainsFunc(j.policy.Groups, func(g config.Group) bool { return g.Provider != config.ProviderSlurm }))
+	j.purse.answered(e.Call, ok)
 	switch e.Call {
 	case sim.ReadReservations:
 		j.atReservations, j.slurmKnown, j.watched = e.State(), false, j.groups

@@ -23,17 +23,27 @@ type purse struct {
 	mustReadCloud, mustReadSlurm, mustAskPrices bool
 	// A restart would forget a price or a raise.
 	unsavedPrice, unsavedUpdate bool
-	priceEverRose               bool
+	// What the policy has.
+	hasCloud, asksPrices, unpriced bool
+}
+
+func (p *purse) adopt(rules *config.Policy) {
+	p.hasCloud, p.asksPrices, p.unpriced = false, false, false
+	for _, g := range rules.Groups {
+		cloud, priced := g.Provider != config.ProviderSlurm, g.Price != nil || rules.Budget.PerHour == 0
+		p.hasCloud, p.asksPrices, p.unpriced = p.hasCloud || cloud, p.asksPrices || cloud && !priced, p.unpriced || !cloud && !priced
+	}
+	p.priceRose()
 }
 
 func (p *purse) upset() { p.closed, p.mustReadCloud, p.mustReadSlurm = false, true, true }
 
 func (p *purse) priceRose() {
 	p.upset()
-	p.mustAskPrices, p.unsavedPrice, p.priceEverRose = true, true, true
+	p.mustAskPrices, p.unsavedPrice = p.asksPrices, p.asksPrices
 }
 
-func (p *purse) stateLost() { p.unsavedPrice, p.unsavedUpdate = p.priceEverRose, true }
+func (p *purse) stateLost() { p.unsavedPrice, p.unsavedUpdate = p.asksPrices, true }
 
 func (p *purse) restart() {
 	if p.unsavedPrice {
@@ -43,14 +53,14 @@ func (p *purse) restart() {
 	}
 }
 
-func (p *purse) answered(call sim.Call, ok, hasCloud bool) {
+func (p *purse) answered(call sim.Call, ok bool) {
 	switch call {
 	case sim.AskAdvice:
 		p.mustAskPrices = p.mustAskPrices && !ok
 	case sim.ReadCloud:
 		p.mustReadCloud = p.mustReadCloud && !ok
 	case sim.ReadReservations:
-		p.mustReadSlurm = p.mustReadSlurm && hasCloud && (p.mustReadCloud || p.mustAskPrices)
+		p.mustReadSlurm = p.mustReadSlurm && p.hasCloud && (p.mustReadCloud || p.mustAskPrices)
 	case sim.SaveState:
 		p.unsavedUpdate, p.unsavedPrice = !ok, p.unsavedPrice && (!ok || p.mustReadSlurm)
 	default:
@@ -97,7 +107,7 @@ func (j *judge) hasCaps() bool { return j.policy.Budget.PerHour > 0 || j.policy.
 
 // cycled notes when the fences that last have brought the cluster under its caps.
 func (j *judge) cycled(state func() sim.State) {
-	if !j.hasCaps() || j.purse.closed || j.purse.mustReadSlurm || !j.slurmKnown || j.dryRun {
+	if !j.hasCaps() || j.purse.closed || j.purse.unpriced || j.purse.mustReadSlurm || !j.slurmKnown || j.dryRun {
 		return
 	}
 	now := state()

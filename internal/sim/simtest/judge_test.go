@@ -29,9 +29,11 @@ func (r rogue) fence(name string, lease time.Duration, nodes ...string) {
 
 func (r rogue) fenceAll() { r.fence("scalerd-g-shrink", 2*time.Hour, "g-1", "g-2", "g-3") }
 
-func (r rogue) powerDown(node string) {
-	_ = r.Slurm().Command(r.t.Context(), cluster.PowerDown, []string{node})
+func (r rogue) command(command cluster.NodeCommand, node string) {
+	_ = r.Slurm().Command(r.t.Context(), command, []string{node})
 }
+
+func (r rogue) powerDown(node string) { r.command(cluster.PowerDown, node) }
 
 func (r rogue) update(floor, ceiling int) {
 	to := fleet.Limits{Floor: floor, Ceiling: ceiling}
@@ -50,6 +52,10 @@ func TestTheJudgeCatchesABrokenRule(t *testing.T) {
 			r.Advance(sim.DefaultUpdateTime)
 		}},
 		{1, "not fenced before", func(r rogue) { r.fenceAll(); r.powerDown("g-2") }},
+		{1, "in no pool", func(r rogue) { r.command(cluster.Evict, "g-2") }},
+		{5, "not merely missed", func(r rogue) { _ = r.SetDown("g-2", "bad disk"); r.look(); r.command(cluster.Restore, "g-2") }},
+		{5, "has not drained", func(r rogue) { _ = r.Drain("g-2", "bad disk"); r.look(); r.command(cluster.Undrain, "g-2") }},
+		{5, "a later start", func(r rogue) { _ = r.Slurm().Expedite(r.t.Context(), r.Queue(1, sim.Job{Begin: time.Hour})) }},
 		{2, "not fenced before", func(r rogue) { r.fenceAll(); r.update(1, 2) }},
 		{2, "not fenced before", func(r rogue) { r.update(0, 3) }},
 		{2, "a queued job names", func(r rogue) {
@@ -105,5 +111,19 @@ func TestTheJudgeCatchesABrokenRule(t *testing.T) {
 				t.Errorf("the judge found %q", r.judge.broken)
 			}
 		})
+	}
+}
+
+func TestTheJudgeCatchesAnOverspendBeforeAnyNodeWakes(t *testing.T) {
+	for name, overspend := range map[string]func(rogue){
+		"a lifted fence":   func(r rogue) { _ = r.Slurm().LiftFence(r.t.Context(), "scalerd-g-budget") },
+		"a raised ceiling": func(r rogue) { r.update(0, 4) },
+		"a raised floor":   func(r rogue) { r.update(3, 3) },
+	} {
+		r := New(t, sim.Spec{Groups: []sim.Group{{Name: "g", Ceiling: 3, Price: 1}}}, "group.g = {base_max = 3, max = 4}\nbudget.per_hour = 2")
+		r.Until("the cluster is closed", time.Minute, r.Closed)
+		if overspend(rogue{r}); len(r.judge.broken) != 1 || !strings.HasPrefix(r.judge.broken[0], "the budget") {
+			t.Errorf("after %s, the judge found %q", name, r.judge.broken)
+		}
 	}
 }
