@@ -159,7 +159,7 @@ func (e explainer) unhelped(job *cluster.Job, cause demand.Cause) Explanation {
 	case cause == demand.BeginTime:
 		x.Why += ", " + job.Eligible.UTC().Format("2006-01-02 15:04:05 UTC")
 	case job.Reason == "DependencyNeverSatisfied":
-		x.Remedy = "That job has ended in a way that can never satisfy the dependency: cancel this one, or clear it with scontrol update dependency=."
+		x.Remedy = "That job has ended in a way that can never satisfy the dependency: cancel this one, or clear it with scontrol update jobid=ID dependency=0."
 	}
 	return x
 }

@@ -9,10 +9,10 @@ const leftToSlurm = "It is up to Slurm's next scheduling pass, in order of prior
 var causeRemedies = map[demand.Cause]string{
 	demand.Held:          "Its owner can release it, or an administrator if one held it.",
 	demand.Dependency:    "It counts once that is over; scontrol show job names the dependency.",
-	demand.BeginTime:     "It counts from then, or at once after scontrol update starttime=now.",
+	demand.BeginTime:     "It counts from then, or at once after scontrol update jobid=ID starttime=now.",
 	demand.Licenses:      "It counts once they are free; see scontrol show licenses.",
 	demand.Limit:         "It counts once other jobs under that limit end, or it asks for less, or an administrator raises the limit.",
-	demand.ArrayThrottle: "It counts once other tasks end, or after a higher scontrol update arraytaskthrottle=.",
+	demand.ArrayThrottle: "It counts once other tasks end, or after a higher throttle: scontrol update jobid=ID arraytaskthrottle=N.",
 	demand.Reservation:   "It counts once its own reservation begins, or the one in its way ends; a shorter time limit may fit it in before that.",
 	demand.PartitionDown: "Move it to another partition, or wait until an administrator sets this one up.",
 	demand.NodeBusy:      "It starts when that node is free; without --nodelist it could take another.",

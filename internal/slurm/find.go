@@ -72,8 +72,9 @@ func (c *Client) Find(ctx context.Context, name JobName) (Found, error) {
 	}
 	var best Found
 	seen := map[uint32]int{}
-	for row, ok := make([]string, len(fields)), true; text != ""; {
+	for row := make([]string, len(fields)); text != ""; {
 		var v values
+		var ok bool
 		if text, ok = m.cutRow(text, row); !ok {
 			return Found{}, fmt.Errorf("squeue: %w", errCut)
 		}
