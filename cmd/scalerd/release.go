@@ -131,6 +131,9 @@ func liftFences(ctx context.Context, at places, cause error, log *zap.Logger) er
 		if slices.ContainsFunc(lowering, func(group string) bool { return fence == policy.ShrinkFence(group) }) {
 			problems = append(problems, fmt.Errorf("fence %s stays, because the state shows a lowering update in flight, which could kill new jobs: "+
 				"run release again with a valid policy, or let the fence lapse, within two hours", fence))
+		} else if group, _ := policy.FenceGroup(fence); fence == policy.RemovalFence(group) {
+			problems = append(problems, fmt.Errorf("fence %s stays, because its nodes' instances may be ending or gone: "+
+				"run release again with a valid policy, or delete the nodes and then the reservation", fence))
 		} else if err := client.LiftFence(ctx, fence); err != nil {
 			problems = append(problems, err)
 		} else {

@@ -44,6 +44,8 @@ type Group struct {
 	Partitions []string // default "batch"; the first group's first is Slurm's default
 	Conf       string   // more settings for its NodeName lines, such as "ThreadsPerCore=2"
 	Boot       Boot
+	// Joins makes the nodes placeholders. Real ones come with Join, up to Capacity in all.
+	Joins bool
 
 	absent map[string]bool // nodes below Count that SetNodes has removed
 }
@@ -51,6 +53,17 @@ type Group struct {
 // Nodes returns the names of the group's nodes.
 func (g Group) Nodes() []string {
 	return slices.DeleteFunc(g.first(g.Count), func(node string) bool { return g.absent[node] })
+}
+
+func (g Group) shape() string {
+	shape := fmt.Sprintf("NodeAddr=127.0.0.1 CPUs=%d RealMemory=%d Weight=%d %s", g.CPUs, g.Memory, g.Weight, g.Conf)
+	if len(g.Features) > 0 {
+		shape += " Features=" + strings.Join(g.Features, ",")
+	}
+	if g.GRES != "" {
+		shape += " Gres=" + g.GRES
+	}
+	return shape
 }
 
 func (g Group) first(n int) []string {
@@ -70,6 +83,9 @@ func (o Options) withDefaults() Options {
 	for i := range o.Groups {
 		g := &o.Groups[i]
 		g.Capacity = max(g.Capacity, g.Count)
+		if g.Joins {
+			g.Capacity = max(g.Capacity, 4*g.Count)
+		}
 		g.CPUs = cmp.Or(g.CPUs, 4)
 		g.Memory = cmp.Or(g.Memory, 16384)
 		g.Weight = cmp.Or(g.Weight, 1)
@@ -129,6 +145,9 @@ func (l *Lab) settings() []string {
 	if o.QuickStart {
 		lines = append(lines, "PrologSlurmctld="+l.Dir+"/prolog")
 	}
+	if slices.ContainsFunc(o.Groups, func(g Group) bool { return g.Joins }) {
+		lines = append(lines, fmt.Sprint("MaxNodeCount=", len(l.ports)))
+	}
 	types := []string{"gpu"}
 	for _, g := range o.Groups {
 		for _, r := range g.resources() {
@@ -151,12 +170,10 @@ func (l *Lab) slurmConf() string {
 	members := map[string][]string{}
 	ports := l.ports[1:]
 	for _, g := range l.options.Groups {
-		shape := fmt.Sprintf("State=CLOUD NodeAddr=127.0.0.1 CPUs=%d RealMemory=%d Weight=%d %s", g.CPUs, g.Memory, g.Weight, g.Conf)
-		if len(g.Features) > 0 {
-			shape += " Features=" + strings.Join(g.Features, ",")
-		}
-		if g.GRES != "" {
-			shape += " Gres=" + g.GRES
+		shape, inPartition := "State=CLOUD "+g.shape(), g.Nodes()
+		if g.Joins {
+			shape, inPartition = "State=FUTURE "+g.shape(), []string{g.Name}
+			lines = append(lines, fmt.Sprintf("NodeSet=%s Feature=%[1]s", g.Name))
 		}
 		for i, node := range g.first(g.Count) {
 			if !g.absent[node] {
@@ -168,7 +185,7 @@ func (l *Lab) slurmConf() string {
 			if !slices.Contains(partitions, p) {
 				partitions = append(partitions, p)
 			}
-			members[p] = append(members[p], g.Nodes()...)
+			members[p] = append(members[p], inPartition...)
 		}
 	}
 	for i, p := range partitions {

@@ -33,8 +33,14 @@ boot() {
 # cloud starts and stops slurmd, which needs root, for the power programs, which lack it.
 cloud() {
 	local -A machine
-	local action nodes node
+	local action nodes node options
 	while read -r action nodes; do
+		if [[ $action == join ]]; then
+			IFS='|' read -r -a options <<<"$nodes"
+			slurmd -D -N "${options[@]}" </dev/null &>/dev/null &
+			machine[${options[0]}]=$!
+			continue
+		fi
 		for node in $nodes; do
 			if [[ ${machine[$node]-} ]]; then
 				kill -KILL "${machine[$node]}" 2>/dev/null

@@ -46,6 +46,9 @@ type Lab struct {
 
 	mu      sync.Mutex // held while the configuration changes or the controller is down
 	options Options
+
+	joining sync.Mutex
+	joined  map[string]int // dynamic nodes so far, by group
 }
 
 // Start starts a cluster that ends with the test, or with the test's process.
@@ -54,7 +57,7 @@ func Start(t testing.TB, o Options) *Lab {
 	if os.Geteuid() != 0 {
 		t.Fatal("a Slurm lab makes namespaces: run the e2e tests as root")
 	}
-	l := &Lab{t: t, options: o.withDefaults()}
+	l := &Lab{t: t, options: o.withDefaults(), joined: map[string]int{}}
 	var err error
 	l.root, err = install(l.options.Version)
 	l.must(err)

@@ -34,7 +34,7 @@ func (r *Rig) Spawn(args ...string) *Process {
 	r.runs++
 	p := &Process{r: r, name: fmt.Sprint(args[0], r.runs), ended: make(chan struct{})}
 	p.cmd = r.Command(r.user, r.path("scalerd"), append(args, "--config", r.path("scalerd.toml"))...)
-	p.cmd.Env = append(p.cmd.Env, r.PCS.Env()...)
+	p.cmd.Env = slices.Concat(p.cmd.Env, r.PCS.Env(), r.Env)
 	p.cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	stdout, err := os.Create(r.path(p.name + ".out"))
 	r.must(err)

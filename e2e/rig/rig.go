@@ -63,6 +63,8 @@ type Rig struct {
 	*lab.Lab
 	PCS      *pcstest.Server
 	StateDir string
+	// Env comes after PCS's in scalerd's environment, to point it at other stand-ins.
+	Env []string
 
 	t        *testing.T
 	dir      string // scalerd's binary, policy, logs and Slurm clients
@@ -91,6 +93,9 @@ func New(t *testing.T, o Options) *Rig {
 	cloud := backend{r.Lab}
 	c := pcstest.Cluster{Name: cluster, UpdateTakes: time.Second, Backend: cloud, Unknowns: o.Unknowns.Unknowns}
 	for _, g := range o.Lab.Groups {
+		if g.Joins {
+			continue
+		}
 		floor := o.Floors[g.Name]
 		c.Groups = append(c.Groups, pcstest.Group{
 			Name: g.Name, Limits: fleet.Limits{Floor: floor, Ceiling: g.Count}, Spot: slices.Contains(o.Spot, g.Name),

@@ -57,6 +57,8 @@ type States struct {
 	Drained nodeset.Set
 	// Exempt nodes are kept from power saving by a SuspendExc setting.
 	Exempt nodeset.Set
+	// Dynamic nodes are in no slurm.conf: "slurmd -Z" or "scontrol create" made them.
+	Dynamic nodeset.Set
 }
 
 // NodeCommand is a value of "scontrol update state=". The ones that can end a
@@ -74,6 +76,10 @@ const (
 	Evict NodeCommand = "drain"
 	// Undrain ends an Evict.
 	Undrain NodeCommand = "undrain"
+	// Vacate makes a node a placeholder, and Delete removes a dynamic one. Slurm
+	// refuses both for a node that holds a job.
+	Delete NodeCommand = "delete"
+	Vacate NodeCommand = "future"
 )
 
 // Reasons that a node can carry.

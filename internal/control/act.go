@@ -25,6 +25,10 @@ func (c *Controller) act(ctx context.Context, plan *policy.Plan) (moved bool) {
 			c.beginUpdate(action)
 			continue
 		}
+		if action.Kind == policy.Terminate {
+			c.beginTerminate(action)
+			continue
+		}
 		// A node that leaves one fence may have been due to enter another.
 		if unclosed[action.Group] && (action.Kind == policy.Unfence || action.Kind == policy.PowerUp || action.Kind == policy.Expedite) {
 			continue
@@ -45,7 +49,7 @@ func (c *Controller) act(ctx context.Context, plan *policy.Plan) (moved bool) {
 		}
 		c.memory.Did(action, c.opts.Now())
 		c.unsaved = true
-		moved = moved || action.Lease != nil || action.Kind == policy.Evict
+		moved = moved || action.Lease != nil || action.Kind == policy.Evict || action.Kind == policy.Vacate
 	}
 	return moved
 }
@@ -56,6 +60,8 @@ var commands = map[policy.Kind]cluster.NodeCommand{
 	policy.Restore:   cluster.Restore,
 	policy.Evict:     cluster.Evict,
 	policy.Undrain:   cluster.Undrain,
+	policy.Delete:    cluster.Delete,
+	policy.Vacate:    cluster.Vacate,
 }
 
 func (c *Controller) tellSlurm(ctx context.Context, action policy.Action) error {
@@ -81,11 +87,15 @@ func (c *Controller) beginUpdate(action policy.Action) {
 	c.memory.Did(action, now)
 	// Growth goes on with a full disk. After a crash it looks like someone else's
 	// change, which is harmless; a forgotten shrink is not.
-	if err := c.save(); err != nil && action.Kind != policy.RaiseCeiling {
-		err = &fleet.Error{Fault: fleet.Unsent, Err: fmt.Errorf("not sent, because the state can't be saved: %w", err)}
+	if err := c.save(); err != nil && action.Kind != policy.RaiseCeiling && action.Kind != policy.Launch && action.Kind != policy.Protect {
+		err = unsaved(err)
 		c.memory.Answered(action.Group, err, now)
 		c.journal.acted(action, err)
 		return
 	}
 	c.clouds.send(action)
+}
+
+func unsaved(err error) error {
+	return fleet.Refuse(fleet.Unsent, "not sent, because the state can't be saved: %w", err)
 }

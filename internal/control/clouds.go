@@ -151,7 +151,7 @@ func (c *clouds) view(collect bool) (view, []answer) {
 		if age := c.now().Sub(r.at).Abs(); r.err == nil && !r.at.IsZero() && age > max(staleAfter, 2*quietPolls*c.interval) {
 			r.err = fmt.Errorf("the last read is %s old", age.Round(time.Second))
 		}
-		v[name] = serviceView{r, l.counsel.groups, &policy.Service{NodeLimit: r.NodeLimit, Unnamed: r.Unnamed, Busy: r.Busy, Uncounted: r.Uncounted}}
+		v[name] = serviceView{r, l.counsel.groups, &policy.Service{NodeLimit: r.NodeLimit, Unnamed: r.Unnamed, Busy: r.Busy, Uncounted: r.Uncounted, Parallel: r.Parallel}}
 		if collect {
 			answers, l.answers = append(answers, l.answers...), nil
 		}

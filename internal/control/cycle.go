@@ -59,8 +59,7 @@ func (c *Controller) observe(ctx context.Context) (policy.Input, error) {
 	c.clouds.watch(roster)
 	in, answers := c.input(p, roster, snapshot, true)
 	for _, a := range answers {
-		c.memory.Answered(a.action.Group, a.err, a.at)
-		c.unsaved = true
+		c.answered(a)
 	}
 	// Once a policy has been found to fit, later changes to the cluster are
 	// only reported.

@@ -129,6 +129,9 @@ func fields(a policy.Action) []zap.Field {
 	if len(a.Nodes) > 0 {
 		f = append(f, zap.String(key, hostlist.Compress(a.Nodes)))
 	}
+	if len(a.Instances) > 0 {
+		f = append(f, zap.Strings("instances", a.Instances))
+	}
 	return f
 }
 

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -48,6 +49,7 @@ type request struct {
 type answer struct {
 	action policy.Action
 	err    error
+	each   []error // for each instance that was to be ended
 	at     time.Time
 }
 
@@ -89,17 +91,29 @@ func (l *link) sync(ctx context.Context) {
 }
 
 func (l *link) update(ctx context.Context, r request) answer {
-	var err error = &fleet.Error{Fault: fleet.Changed, Err: errors.New("not sent, because it waited too long for its turn")}
-	if l.now().Sub(r.queued) < queueLife {
-		callCtx, cancel := context.WithTimeout(ctx, cloudTimeout)
-		defer cancel()
-		err = r.provider.Update(callCtx, *r.action.Update)
+	a := answer{action: r.action}
+	if r.action.Update != nil {
+		a.err = l.call(ctx, r, queueLife, func(ctx context.Context) error { return r.provider.Update(ctx, *r.action.Update) })
+	} else {
+		a.each = l.terminate(ctx, r)
+		a.err = cmp.Or(a.each...)
 	}
-	if err != nil {
+	if a.err != nil {
 		l.journal.count(func(e *ErrorCounts) { e.CloudUpdate++ })
 	}
-	l.journal.acted(r.action, err)
-	return answer{r.action, err, l.now()}
+	l.journal.acted(r.action, a.err)
+	a.at = l.now()
+	return a
+}
+
+// call writes to the cloud, unless the request has outlived the read that it rests on.
+func (l *link) call(ctx context.Context, r request, life time.Duration, write func(context.Context) error) error {
+	if l.now().Sub(r.queued) >= life {
+		return fleet.Refuse(fleet.Changed, "not sent, because it waited too long for its turn")
+	}
+	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
+	defer cancel()
+	return write(ctx)
 }
 
 func (l *link) post(r reading, answers []answer, generation int) {
@@ -140,7 +154,7 @@ func (l *link) nextRead(r reading) time.Duration {
 	l.failures = 0
 	changing := r.Busy != "" || r.at.Sub(l.sent) < quietPolls*l.interval
 	for _, g := range r.Groups {
-		changing = changing || g.Status == fleet.Updating
+		changing = changing || g.Status == fleet.Updating || g.Size != len(g.Instances)
 	}
 	if changing {
 		return l.interval
@@ -151,6 +165,6 @@ func (l *link) nextRead(r reading) time.Duration {
 func (r reading) sameAs(old reading) bool {
 	return (r.err == nil) == (old.err == nil) && r.Busy == old.Busy &&
 		maps.EqualFunc(r.Groups, old.Groups, func(a, b fleet.Group) bool {
-			return a.Limits == b.Limits && a.Status == b.Status
+			return a.Limits == b.Limits && a.Status == b.Status && a.Size == b.Size && len(a.Instances) == len(b.Instances)
 		})
 }

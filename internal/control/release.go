@@ -84,7 +84,7 @@ func (c *Controller) awaitsUpdate(in policy.Input) (waiting, blind bool) {
 		if g.Cloud == nil {
 			continue
 		}
-		if m := c.memory.Groups[g.Config.Name]; m != nil && m.Update != nil {
+		if m := c.memory.Groups[g.Config.Name]; m != nil && (m.Update != nil || m.Removing()) {
 			waiting, blind = true, blind || g.Cloud.Err != nil
 		} else if g.Cloud.Status == fleet.Updating && slices.ContainsFunc(in.Slurm.Reservations, func(r cluster.Reservation) bool {
 			return r.Name == policy.ShrinkFence(g.Config.Name)
@@ -109,6 +109,11 @@ func (c *Controller) liftRest(ctx context.Context, snapshot *cluster.Snapshot) e
 				"run release again when the cloud can be read, or let the fence lapse at %s", r.Name, r.End.Format(time.DateTime)))
 			continue
 		}
+		if m := c.memory.Groups[group]; m != nil && m.Managed != nil && r.Name == policy.RemovalFence(group) {
+			problems = append(problems, fmt.Errorf("fence %s stays, because its nodes' instances are being ended or have gone: "+
+				"run release again later, or delete the nodes and then the reservation", r.Name))
+			continue
+		}
 		err := c.setup.Slurm.LiftFence(ctx, r.Name)
 		c.journal.acted(policy.Action{Group: group, Kind: policy.Unfence, Reason: "scalerd is leaving", Lease: &policy.Lease{Name: r.Name}}, err)
 		problems = append(problems, err)
@@ -123,7 +128,7 @@ func floorsLeft(in policy.Input, ruled map[string]bool) error {
 		case g.Cloud == nil || !ruled[g.Config.Name]:
 		case g.Cloud.Err != nil:
 			problems = append(problems, fmt.Errorf("group %s can't be read, so its floor may be above min: %w", g.Config.Name, g.Cloud.Err))
-		case g.Cloud.Floor > g.Config.Min:
+		case g.Cloud.Floor > g.Cloud.Range.Fit(fleet.Limits{Floor: g.Config.Min}).Floor:
 			problems = append(problems, fmt.Errorf("the floor of group %s is still %d, above min %d, because its nodes hold jobs, "+
 				"someone else set it or the update failed: run release again later", g.Config.Name, g.Cloud.Floor, g.Config.Min))
 		}

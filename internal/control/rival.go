@@ -74,7 +74,7 @@ func (c *Controller) contend(in policy.Input, plan *policy.Plan, lastRan time.Ti
 		note(plan, "another scalerd, or a person, has renewed a fence; run only one scalerd for a group")
 		// It may be about to send the update that such a fence guards.
 		plan.Actions = slices.DeleteFunc(plan.Actions, func(a policy.Action) bool {
-			return a.Kind == policy.Unfence && a.Lease.Name == policy.ShrinkFence(a.Group)
+			return a.Kind == policy.Unfence && (a.Lease.Name == policy.ShrinkFence(a.Group) || a.Lease.Name == policy.RemovalFence(a.Group))
 		})
 	}
 	if r.unsure && (len(fences) == 0 || !r.speak && now.Sub(r.asking).Abs() >= 3*in.Policy.Daemon.Interval+4*stampSlack) {

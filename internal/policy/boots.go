@@ -46,7 +46,11 @@ type Boot struct {
 	Timed   bool      `json:"timed,omitempty"` // its start was seen
 	Overdue bool      `json:"overdue,omitempty"`
 	Excused bool      `json:"excused,omitempty"` // it overlaps a lowering update
-	node    int       // where it was in the last snapshot
+	// Where nodes join: it has no instance yet, or one that is past join_timeout.
+	Unfilled bool `json:"unfilled,omitempty"`
+	Expired  bool `json:"expired,omitempty"`
+
+	node int // where it was in the last snapshot
 }
 
 func (l *Launches) tripped() bool { return l.Missed >= breakerRounds }

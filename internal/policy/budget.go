@@ -118,7 +118,7 @@ func (d *decision) closeForTheMonth(g *group) {
 	g.fences[causeBudget].wish(g.nodes, reason)
 	g.dismiss(g.awake, reason)
 	g.wakes = slices.DeleteFunc(g.wakes, func(w wake) bool { return !w.floor })
-	if g.cloud != nil {
+	if g.mirrored() {
 		g.capLimits(fleet.Limits{Floor: g.want.Floor, Ceiling: g.reach()})
 	}
 	if g.needed > 0 || g.nodes.Overlaps(d.demand.Filled) {
@@ -138,6 +138,9 @@ func (l *ledger) apply() {
 	exposure, sealed := l.committed, true
 	for _, a := range l.accounts {
 		open := a.nodes.Minus(a.committed, a.fences[causeBudget].standing(l.Now))
+		if a.roll != nil {
+			open = nil // Slurm can't wake a ghost
+		}
 		exposure = exposure.plus(a.each.times(open.Union(a.funded).Minus(a.committed).Len() + a.raise))
 		sealed = sealed && (!a.unpriced || open.Empty())
 	}
@@ -160,13 +163,13 @@ func (l *ledger) apply() {
 			f.wish(a.nodes, "the group has no known price")
 			l.note(a.Name, TopicNoPrice, "it stays fenced, because the budget needs its price: set price, or allow the calls that read prices")
 		}
-		if a.cloud != nil {
+		if a.mirrored() {
 			a.capLimits(fleet.Limits{Floor: max(a.floor, a.limits.Floor), Ceiling: a.reach() + a.raise})
 		}
 		if !safe {
-			f.want = f.want.Union(f.nodes().Intersect(a.nodes))
+			f.want = f.want.Union(f.nodes().Intersect(a.nodes), a.absent())
 			a.wakes = nil
-			if a.cloud != nil {
+			if a.mirrored() {
 				a.capLimits(fleet.Limits{Floor: a.floorNodes().Len(), Ceiling: a.reach()})
 			}
 		}

@@ -10,10 +10,16 @@ func (d *decision) holdCeiling(g *group) {
 		return
 	}
 	limit := g.Max
-	if g.cloud == nil {
+	switch {
+	case g.cloud == nil:
 		limit = g.want.Ceiling
 		d.moveOwnCeiling(g)
-	} else if g.known() {
+	case !g.known():
+	case g.roll != nil:
+		limit = min(limit, g.want.Ceiling)
+	case !g.mirrored():
+		limit = min(limit, d.hostRoom(g))
+	default:
 		// Slurm may list nodes for a while after the cloud has dropped them.
 		limit = min(limit, g.reach())
 	}
@@ -35,7 +41,7 @@ func (d *decision) holdCeiling(g *group) {
 	g.dismiss(f.want, "the group has more nodes up than its limit")
 	// Slurm can wake a node until it is fenced, so a node opens in another's
 	// place only on a later read.
-	if !f.standing(d.Now).Covers(f.want) {
+	if !f.standing(d.Now).Covers(f.want.Minus(g.absent())) {
 		f.want = f.want.Union(f.nodes().Intersect(g.nodes))
 	}
 }

@@ -24,6 +24,8 @@ type Facts struct {
 	Config *config.Group
 	Nodes  nodeset.Set
 	Cloud  *Cloud // nil if Slurm is the only lever
+
+	roll *roll // of a group whose nodes join, once it has its ghosts
 }
 
 // Cloud is the last read of a group from its service. A failed or stale read
@@ -47,6 +49,7 @@ type Service struct {
 	NodeLimit int // 0 is none
 	Unnamed   int
 	Busy      string
+	Parallel  bool  // each group has its own update slot after all
 	Uncounted error // why Unnamed may be too low
 }
 
@@ -78,6 +81,7 @@ func Decide(in Input, memory *Memory) Plan { return newDecision(in, memory).run(
 
 func (d *decision) run() Plan {
 	d.each(d.assessHealth)
+	d.each(d.fenceLeavers)
 	d.estimateDemand()
 	d.lookAhead()
 	d.each(d.wishSpares)
@@ -92,14 +96,18 @@ func (d *decision) run() Plan {
 	d.updateClouds()
 	d.each(d.powerUp)
 	d.each(d.retireIdle)
+	d.each(d.endInstances)
+	d.each(d.retireDead)
 	d.each(d.moveJobs)
 	d.each(d.repair)
+	d.each(d.dropAbsent)
 	d.moveFences()
 
 	return d.publish()
 }
 
 func newDecision(in Input, memory *Memory) *decision {
+	in = memory.withGhosts(in, memory.callRolls(in))
 	d := &decision{Input: in, memory: memory, groups: make([]*group, len(in.Groups))}
 	d.plan = Plan{
 		At: in.Now, Unreadable: in.Slurm.Unreadable,

@@ -100,6 +100,10 @@ func (d *decision) room(g *group) int {
 			return 0
 		}
 	}
+	if why, blocked := d.cannotLaunch(g); blocked {
+		g.cramped = why
+		return 0
+	}
 	most := g.Max
 	switch {
 	case d.ceilingIsFixed(g):
@@ -112,7 +116,7 @@ func (d *decision) room(g *group) int {
 		most, g.cramped = d.clusterAllows(g), Hold{LimitCluster, fmt.Sprintf("the ceilings of all groups may add up to %d", g.cloud.Service.NodeLimit)}
 	}
 	startable := g.nodes.Minus(g.awake, g.broken.Minus(d.Slurm.States.Stopping)).Len()
-	if g.cloud != nil {
+	if g.mirrored() {
 		startable += max(0, most-g.nodes.Len())
 	}
 	return max(0, min(startable, most-g.awake.Len()))

@@ -21,6 +21,7 @@ const (
 	causePool
 	causeBackoff
 	causeTrial
+	causeRemove
 	causeLate // last, since it yields to all the others
 	causes
 )
@@ -44,6 +45,7 @@ var causeTerms = [causes]struct {
 	causePool:    {"pool", steeringLease, "they are up, or the pool calls for them"},
 	causeBackoff: {"backoff", steeringLease, "launches may be tried"},
 	causeTrial:   {"trial", steeringLease, "the trial is over"},
+	causeRemove:  {"remove", capLease, "they are retired, or are wanted again"},
 	causeLate:    {"late", steeringLease, "they are up, or binding is early"},
 }
 

@@ -39,6 +39,13 @@ type Flight struct {
 // Lowers reports whether the update lowers a limit, and so needs a fence.
 func (f *Flight) Lowers() bool { return f.To.Ceiling < f.From.Ceiling || f.To.Floor < f.From.Floor }
 
+// shownBy reports whether the update has taken effect. A size also moves as
+// instances end, so any move of it counts.
+func (f *Flight) shownBy(g fleet.Group) bool {
+	return g.Limits == f.To && (f.Strategy == "" || g.Strategy == f.Strategy) &&
+		(f.Resize == nil || g.Size != f.Resize.From) && (!f.Protect || g.Exposed == "")
+}
+
 // dueAgain reports whether it is time to repeat an update that got no reply.
 func (f *Flight) dueAgain(now time.Time) bool {
 	return !f.Sent.IsZero() && !f.Accepted && !f.Started &&
@@ -74,9 +81,15 @@ func (m *Memory) Answered(group string, err error, now time.Time) {
 // Resume prepares a memory that an earlier run left: a try that was under way
 // will never be answered.
 func (m *Memory) Resume(now time.Time) {
+	stopped := errors.New("scalerd stopped")
 	for name, g := range m.Groups {
 		if g.Update != nil && g.Update.Sent.IsZero() {
-			m.Answered(name, errors.New("scalerd stopped"), now)
+			m.Answered(name, stopped, now)
+		}
+		for instance, removal := range g.Joins.Ending {
+			if removal != nil && removal.UnderWay {
+				m.Terminated(name, instance, stopped, now)
+			}
 		}
 	}
 }
@@ -95,8 +108,7 @@ func (g *GroupMemory) fail(why string, retryAfter time.Duration, now time.Time) 
 		// Each try keeps jobs off the group for as long as it runs.
 		g.ShrinkAt = now.Add(min(min(now.Sub(flight.Began), time.Hour)<<min(g.Failures+1, 8), lastShrinkRetry))
 	}
-	g.Update = nil
-	g.Failure = why
+	g.Update, g.Failure, g.Failed = nil, why, g.Update.Kind
 	g.RetryAt = now.Add(max(retryAfter, retryDelay(g.Failures)))
 }
 
@@ -112,13 +124,15 @@ func (g *GroupMemory) observeFlight(cloud *Cloud, now time.Time) {
 		patience = requestLife
 	}
 	switch {
-	case cloud.Limits == flight.To && (flight.Strategy == "" || cloud.Strategy == flight.Strategy):
+	case flight.shownBy(cloud.Group):
 		// If the group is updating even so, that is someone else's change.
 		g.Seen = new(flight.To)
 		if flight.To.Ceiling < flight.From.Ceiling {
 			g.Lowered = now
 		}
-		g.Update, g.Failures, g.Failure = nil, 0, ""
+		g.Update, g.Failures, g.Failure, g.Failed = nil, 0, "", ""
+	case flight.Protect && flight.Accepted: // launches needn't wait for it to show
+		g.fail("even so, "+cloud.Exposed, 0, now)
 	case cloud.Status == fleet.Updating:
 		flight.Started = true
 	case cloud.Status == fleet.Failed && (flight.Started || !flight.AfterFailure):

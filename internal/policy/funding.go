@@ -137,7 +137,7 @@ func (l *ledger) openFor(a *account, nodes int, picks []int) {
 	arriving := min(missing, a.arriving)
 	a.arriving -= arriving
 	l.later = l.later.minus(a.each.times(arriving))
-	if a.cloud != nil {
+	if a.mirrored() {
 		raise := max(0, min(missing-arriving, a.want.Ceiling-a.reach()-a.raise))
 		a.raise += raise
 		l.spend(a.each.times(raise))

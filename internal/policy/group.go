@@ -25,6 +25,8 @@ type group struct {
 	lead         time.Duration
 	each         cost // of one node
 	cloud        *Cloud
+	lever        config.Lever
+	roll         *roll // nil unless its nodes join
 	mem          *GroupMemory
 
 	nodes   nodeset.Set // without placeholders
@@ -61,6 +63,10 @@ type group struct {
 	surplus       nodeset.Set // nodes that go as soon as they are idle
 	surplusReason string
 
+	doomed     nodeset.Set // fenced and empty, for their instances to be ended
+	doomReason string
+	updated    bool // by this plan
+
 	stuck, orphans int
 
 	fences [causes]fence
@@ -72,6 +78,8 @@ func (d *decision) newGroup(facts Facts) *group {
 	g := &group{
 		boundary: facts.Config.Max,
 		cloud:    facts.Cloud,
+		lever:    facts.Config.Provider.Lever(),
+		roll:     facts.roll,
 		mem:      d.memory.group(facts.Config.Name),
 		members:  facts.Nodes,
 		nodes:    facts.Nodes.Minus(states.Future),
@@ -82,6 +90,9 @@ func (d *decision) newGroup(facts Facts) *group {
 	g.paused = managed(facts.Config.Mode) && !managed(g.Mode)
 	if d.exhausted {
 		g.Min, g.Warm = facts.Config.Min, 0
+	}
+	if g.roll != nil {
+		g.Binding = config.BindEarly // Slurm can't bind a job to a ghost, so there is nothing to fence
 	}
 	g.BaseMax = max(g.BaseMax, g.Warm)
 	g.powered = g.nodes.Minus(states.Off)
@@ -123,7 +134,7 @@ func (d *decision) steered(g *group) bool {
 
 // powers reports whether scalerd may power the group's nodes up and down.
 func (d *decision) powers(g *group) bool {
-	return d.steered(g) && g.known() && !d.Slurm.Settings.NoPowerSaving
+	return d.steered(g) && g.known() && (g.roll != nil || !d.Slurm.Settings.NoPowerSaving)
 }
 
 // reach is the highest ceiling that the group has or is about to have.
@@ -136,7 +147,7 @@ func (g *group) reach() int {
 
 // floorNodes are the nodes that the cloud keeps up, now or after the update in flight.
 func (g *group) floorNodes() nodeset.Set {
-	if g.cloud == nil {
+	if !g.mirrored() {
 		return nil
 	}
 	floor := g.limits.Floor

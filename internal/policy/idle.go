@@ -26,9 +26,12 @@ func (d *decision) retireIdle(g *group) {
 	if idle.Empty() {
 		return
 	}
-	f := &g.fences[causeIdle]
+	f, least := g.idleFence(), g.want.Floor
+	if !g.mirrored() && g.lever != config.LeverSize {
+		least = g.Min // such a floor follows the nodes
+	}
 	most := min(
-		g.awake.Minus(g.broken, g.stalled).Len()-g.want.Floor,
+		g.awake.Minus(g.broken, g.stalled).Len()-least,
 		g.ShrinkStep.Of(g.boundary)-g.mem.Stopped.inLastMinute(d.Now))
 	surplus := idle.Intersect(g.surplus)
 	going, reason := pick(most, surplus.Intersect(f.nodes()), surplus), g.surplusReason
@@ -41,13 +44,7 @@ func (d *decision) retireIdle(g *group) {
 			reason = g.whyUnwanted()
 		}
 	}
-	if going.Empty() {
-		return
-	}
-	f.wish(going, reason)
-	if ready := going.Intersect(f.standing(d.Now)); !ready.Empty() {
-		d.act(Action{Group: g.Name, Kind: PowerDown, Nodes: d.Slurm.Names(ready), Reason: reason})
-	}
+	d.remove(g, going, reason)
 }
 
 // gathered are the nodes that a wide job would take once the rest have come.
@@ -68,7 +65,7 @@ func (d *decision) overdue(g *group, idle nodeset.Set) nodeset.Set {
 	if g.spares.learned {
 		return idle
 	}
-	due := idle.Intersect(g.fences[causeIdle].nodes())
+	due := idle.Intersect(g.idleFence().nodes())
 	after := d.idleAfter(g, idle)
 	if g.IdleAfter == 0 && d.suspendTime(idle) > 0 {
 		after += suspendGrace

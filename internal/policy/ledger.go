@@ -47,7 +47,7 @@ func (d *decision) newLedger() *ledger {
 	var passing cost
 	for i, g := range d.groups {
 		committed, arriving := g.powered.Union(g.floorNodes()), 0
-		if g.cloud != nil {
+		if g.mirrored() {
 			reach := g.reach()
 			if g.cloud.Status == fleet.Updating && g.mem.Update == nil {
 				reach = max(reach, g.Max) // nothing says where that update leads
@@ -55,7 +55,7 @@ func (d *decision) newLedger() *ledger {
 			arriving = max(0, reach-g.nodes.Len())
 		}
 		switch {
-		case g.paused:
+		case g.paused && g.roll == nil:
 			committed = committed.Union(g.nodes.Minus(g.fences[causeBudget].nodes()))
 		case !d.steered(g):
 			arriving = 0
@@ -114,7 +114,7 @@ func (l *ledger) fundFloors() {
 				l.spend(a.fund(w.nodes))
 			}
 		}
-		if a.cloud != nil {
+		if a.mirrored() {
 			a.floor = min(a.Min, a.want.Floor)
 			a.raise = max(0, a.floor-max(a.reach(), a.nodes.Len()))
 			l.spend(a.fund(a.nodes.First(a.floor)).plus(a.each.times(a.raise)))
@@ -191,7 +191,7 @@ func (l *ledger) fundSpares() {
 			}
 			a.wakes[i].nodes = afforded
 		}
-		if a.cloud == nil || a.want.Floor <= a.Min || a.Mode != config.ModeOn && a.want.Floor <= a.limits.Floor {
+		if !a.mirrored() || a.want.Floor <= a.Min || a.Mode != config.ModeOn && a.want.Floor <= a.limits.Floor {
 			continue
 		}
 		if short && a.Mode == config.ModeOn && !l.ceilingIsFixed(a.group) {
@@ -207,7 +207,7 @@ func (l *ledger) fundSpares() {
 // part of the caps for as long as the update takes, so they get at most half.
 func (l *ledger) fundRaises() {
 	for _, a := range l.accounts {
-		if a.cloud == nil || !a.open() {
+		if !a.mirrored() || !a.open() {
 			continue
 		}
 		for extra := 0; a.reach()+a.raise < a.want.Ceiling && l.affords(a.each.times(extra+1)); extra++ {
@@ -225,7 +225,7 @@ func (l *ledger) openTheRest() {
 		for _, alreadyOpen := range []bool{true, false} {
 			candidates := make([]nodeset.Set, len(l.accounts))
 			for i, a := range l.accounts {
-				if !a.open() {
+				if !a.open() || a.roll != nil {
 					continue
 				}
 				nodes := a.nodes.Minus(a.committed, a.funded, a.broken, a.fences[causeMax].want)

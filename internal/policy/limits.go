@@ -50,7 +50,7 @@ func (d *decision) wishFloor(g *group) {
 // starts a floor's nodes whatever the fences say, and beside busy ones.
 func (g *group) floorWithinMax(floor int) int {
 	most := max(g.Max, g.busy.Len())
-	if g.cloud == nil || g.limits.Ceiling <= most {
+	if !g.mirrored() || g.limits.Ceiling <= most {
 		return floor
 	}
 	for floor > g.limits.Floor && g.busy.Union(g.nodes.First(floor)).Len() > most {
@@ -119,7 +119,7 @@ func (d *decision) ceilingFor(g *group, waited time.Duration) int {
 		}
 	}
 	switch {
-	case g.cloud == nil:
+	case !g.mirrored():
 		return min(g.Max, g.powered.Union(picked).Len()+missing)
 	case missing == 0:
 		return 0

@@ -43,6 +43,7 @@ type GroupMemory struct {
 	LastUpdate time.Time `json:"last_update,omitzero"`
 	Failures   int       `json:"failures,omitempty"` // updates in a row
 	Failure    string    `json:"failure,omitempty"`
+	Failed     Kind      `json:"failed,omitempty"` // the kind of that update
 	RetryAt    time.Time `json:"retry_at,omitzero"`
 	// ShrinkAt is when to try again after a lowering update that ran and failed.
 	ShrinkAt time.Time `json:"shrink_at,omitzero"`
@@ -54,6 +55,7 @@ type GroupMemory struct {
 	Stopped tally `json:"stopped,omitempty"`
 
 	Launches Launches   `json:"launches"`
+	Joins    Joins      `json:"joins,omitzero"`
 	Trial    Trial      `json:"trial,omitzero"`
 	Spot     SpotMemory `json:"spot,omitzero"`
 	Price    float64    `json:"price,omitempty"` // the last that the cloud gave
@@ -121,22 +123,28 @@ func (m *Memory) Observe(in Input) {
 		}
 		g.undoClockJump(in.Now)
 		g.excuseBoots()
-		if facts.Nodes.Overlaps(in.Slurm.States.Busy) {
-			g.LastJob = in.Now
-		}
 		if g.PinnedAtMax != facts.Config.Max {
 			g.PinnedAtMax = 0
 		}
 		if facts.Cloud != nil && facts.Cloud.Err == nil {
 			g.observeFlight(facts.Cloud, in.Now)
 			g.observeLimits(facts, in.Now)
-			if !g.Settled && facts.Cloud.Status != fleet.Updating {
-				g.settle(in, facts.Config.Name)
-			}
 		} else if facts.Cloud != nil && facts.Cloud.gone() {
 			g.Update = nil
 		}
-		g.observeBoots(in, facts, blind)
+	}
+	in = m.observeJoins(in, blind)
+	for _, facts := range in.Groups {
+		g := m.Groups[facts.Config.Name]
+		if !g.Settled && facts.read() && facts.Cloud.Status != fleet.Updating {
+			g.settle(in, facts.Config.Name)
+		}
+		if facts.Nodes.Overlaps(in.Slurm.States.Busy) {
+			g.LastJob = in.Now
+		}
+		if facts.roll == nil {
+			g.observeBoots(in, facts, blind)
+		}
 		g.observeJobs(in, facts)
 		if facts.Cloud != nil {
 			g.observeAdvice(facts.Cloud, in.Now)
@@ -213,10 +221,10 @@ func (g *GroupMemory) observeCustody(in Input, facts Facts) {
 		g.Left = in.Now
 	}
 	cloud := facts.Cloud
-	if cloud != nil && cloud.Err == nil && g.Update != nil {
+	if cloud != nil && cloud.Err == nil && (g.Update != nil || g.Removing()) {
 		return
 	}
-	done := g.Update == nil && (cloud == nil || cloud.Err == nil && cloud.Floor <= c.Min)
+	done := g.Update == nil && (cloud == nil || cloud.Err == nil && cloud.Floor <= cloud.Range.Fit(fleet.Limits{Floor: c.Min}).Floor)
 	for _, r := range in.Slurm.Reservations {
 		if group, ok := FenceGroup(r.Name); ok && group == c.Name {
 			done = false
@@ -228,7 +236,7 @@ func (g *GroupMemory) observeCustody(in Input, facts Facts) {
 	}
 }
 
-// Did records an action. An update is recorded before it is sent, so that a
+// Did records an action. A call to a cloud is recorded before it is sent, so that a
 // crash can't hide it; anything else once it has been carried out.
 func (m *Memory) Did(action Action, now time.Time) {
 	g := m.group(action.Group)
@@ -241,6 +249,13 @@ func (m *Memory) Did(action Action, now time.Time) {
 		g.Trial = Trial{Node: action.Nodes[0], Began: now}
 	case action.Kind == PowerDown:
 		g.Stopped.add(len(action.Nodes), now)
+	case action.Kind == Terminate:
+		for _, instance := range action.Instances {
+			removal := g.Joins.removal(instance)
+			if removal.UnderWay = true; removal.Tries == 0 {
+				g.Stopped.add(1, now)
+			}
+		}
 	case action.Update != nil && g.Update != nil:
 		g.Update.Sent = time.Time{}
 	case action.Update != nil:

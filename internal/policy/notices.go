@@ -62,7 +62,7 @@ func (d *decision) noteRights() {
 	if settings := d.Slurm.Settings; !settings.Admin {
 		d.note("", TopicRights, "without Slurm administrator rights scalerd only raises limits; run it as the SlurmUser, %s", settings.SlurmUser)
 	}
-	if d.Slurm.Settings.NoPowerSaving {
+	if d.Slurm.Settings.NoPowerSaving && slices.ContainsFunc(d.groups, func(g *group) bool { return g.roll == nil }) {
 		d.note("", TopicPowerSaving, "Slurm's power saving is off, so no node is powered up or down; set SuspendProgram and ResumeProgram in slurm.conf")
 	}
 }
@@ -93,10 +93,13 @@ func (d *decision) noteCloud(g *group) {
 	case g.mem.PinnedAtMax > 0:
 		d.note(g.Name, TopicOutsideChange, "someone else lowered the ceiling to %d, which stands until someone raises it or edits max", g.limits.Ceiling)
 	}
+	for _, warning := range g.cloud.Warnings {
+		d.note(g.Name, TopicCloudSetting, "%s", warning)
+	}
 	if flight := g.mem.Update; flight != nil && d.Now.Sub(flight.Began) > updateStuckAfter {
 		d.note(g.Name, TopicUpdateStuck, "the update begun at %s has not ended; look at the group in the cloud's console", clock(flight.Began))
 	}
-	if g.mem.Failure != "" && g.want != g.limits {
+	if g.mem.Failure != "" && (g.want != g.limits || !g.mirrored() && d.Now.Sub(g.mem.RetryAt) < lastRetry) {
 		d.note(g.Name, TopicUpdateFailed, "the last update failed: %s", g.mem.Failure)
 	} else if g.known() && g.cloud.Status == fleet.Failed {
 		d.note(g.Name, TopicUpdateFailed, "the last update failed: %s", g.cloud.Detail)
@@ -109,11 +112,13 @@ var ErrNotRead = errors.New("the first read of the cloud has not returned yet")
 func (d *decision) noteNodes(g *group) {
 	switch {
 	case g.Mode == config.ModeOff || g.inMaintenance():
+	case g.roll != nil:
+		d.noteRoll(g)
 	case g.members.Empty() && g.Nodes == "":
 		d.note(g.Name, TopicNoNodes, "Slurm has no node named %s-<n>; add the group to a queue, or set nodes to its hostlist", g.Name)
 	case g.members.Empty():
 		d.note(g.Name, TopicNoNodes, "Slurm has none of the nodes %s; correct the group's nodes key", g.Nodes)
-	case g.cloud != nil && g.known() && g.nodes.Len() < g.limits.Ceiling && g.mem.Update == nil:
+	case g.mirrored() && g.known() && g.nodes.Len() < g.limits.Ceiling && g.mem.Update == nil:
 		d.note(g.Name, TopicNoNodes, "Slurm shows %d of its %s, so its limits can't be lowered; check the group's nodes key",
 			g.nodes.Len(), count(g.limits.Ceiling, "node"))
 	}
@@ -133,7 +138,7 @@ func (d *decision) noteSuspendTime(g *group) {
 		d.note(g.Name, TopicSuspendTime, "Slurm powers a spare down after %s, and scalerd must boot another each time; %s",
 			span(suspend), d.suspendTimeFix(g, 2*time.Hour))
 	}
-	if g.cloud == nil && g.Min > 0 && g.nodes.Intersect(d.Slurm.States.Exempt).Len() < g.Min {
+	if !g.mirrored() && g.Min > 0 && g.nodes.Intersect(d.Slurm.States.Exempt).Len() < g.Min {
 		d.note(g.Name, TopicSuspendTime, "Slurm powers idle nodes down after %s, so scalerd must keep waking them to hold min; "+
 			"list %d of them in SuspendExcNodes", span(suspend), g.Min)
 	}
@@ -141,7 +146,7 @@ func (d *decision) noteSuspendTime(g *group) {
 
 func (d *decision) suspendTimeFix(g *group, least time.Duration) string {
 	seconds := int(least.Seconds())
-	if g.cloud == nil || d.Policy.PCS.Cluster == "" {
+	if !g.mirrored() || d.Policy.PCS.Cluster == "" {
 		return fmt.Sprintf("set SuspendTime=%d in slurm.conf and run: scontrol reconfigure", seconds)
 	}
 	return fmt.Sprintf("run: aws pcs update-cluster --cluster-identifier %s --slurm-configuration scaleDownIdleTimeInSeconds=%d",

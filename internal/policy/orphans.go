@@ -13,7 +13,7 @@ const orphanGrace = 15 * time.Minute
 // observeInstances notes since when each instance has run with no Slurm node.
 func (g *GroupMemory) observeInstances(in Input, facts Facts) {
 	instances := facts.Cloud.Advice.Instances
-	if len(instances) == 0 {
+	if len(instances) == 0 || facts.roll != nil {
 		g.Strays = nil
 		return
 	}

@@ -152,6 +152,12 @@ const (
 	Expedite     Kind = "expedite" // end the delay that follows such a move
 	Restore      Kind = "restore"
 	LowerFloor   Kind = "lower_floor"
+	Launch       Kind = "launch"
+	CallOff      Kind = "call_off" // launches for which the cloud has no instance
+	Protect      Kind = "protect"  // instances from being ended by their cloud
+	Terminate    Kind = "terminate"
+	Delete       Kind = "delete_node"
+	Vacate       Kind = "vacate_node" // make it a placeholder
 )
 
 // Action is one thing to do, with the reason for it.
@@ -161,9 +167,10 @@ type Action struct {
 	Reason string `json:"reason"`
 	// Nodes get the command. For a fence they are all that it holds afterwards,
 	// so none means that it is lifted.
-	Nodes  []string      `json:"nodes,omitempty"`
-	Lease  *Lease        `json:"fence,omitempty"`
-	Update *fleet.Update `json:"update,omitempty"`
+	Nodes     []string      `json:"nodes,omitempty"`
+	Lease     *Lease        `json:"fence,omitempty"`
+	Update    *fleet.Update `json:"update,omitempty"`
+	Instances []string      `json:"instances,omitempty"` // to terminate
 
 	Jobs []uint32 `json:"-"`
 
@@ -223,5 +230,7 @@ const (
 	TopicStrayFence     Topic = "stray_fence"
 	TopicLateBinding    Topic = "late_binding_off"
 	TopicSuspendTime    Topic = "suspend_time"
+	TopicCloudSetting   Topic = "cloud_setting"
+	TopicUnmatched      Topic = "unmatched_nodes"
 	TopicState          Topic = "state"
 )

@@ -63,7 +63,7 @@ func (g *group) during() string {
 // floorForSpares is the floor that keeps enough nodes up with no job, where the
 // cloud ignores power_up.
 func (d *decision) floorForSpares(g *group) int {
-	if g.cloud == nil || g.mem.Trial.Verdict != Ignored || !d.steered(g) || d.exhausted {
+	if !g.mirrored() || g.mem.Trial.Verdict != Ignored || !d.steered(g) || d.exhausted {
 		return 0
 	}
 	floor, missing := 0, g.Warm+g.ahead.Union(g.held).Len()

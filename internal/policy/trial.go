@@ -83,7 +83,7 @@ func (d *decision) trialNode(g *group) nodeset.Set {
 
 // canWake reports whether power_up is known to start the group's nodes.
 func (d *decision) canWake(g *group) bool {
-	return d.powers(g) && (g.cloud == nil || g.mem.Trial.Verdict == Launched)
+	return d.powers(g) && (!g.mirrored() || g.mem.Trial.Verdict == Launched)
 }
 
 // tryWaking puts one node on trial, as far as can be from the floor's.

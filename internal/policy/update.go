@@ -23,26 +23,30 @@ type change struct {
 	to       fleet.Limits
 	kind     Kind
 	strategy string
+	resize   *fleet.Resize
+	reason   string // for what it does besides moving limits
 }
+
+const forJobs = 3
 
 // urgency orders changes: raises go before shrinks, and raises for jobs first.
 func (c change) urgency() int {
 	switch {
-	case c.kind == RaiseCeiling && c.group.pressed:
-		return 3
+	case c.kind == RaiseCeiling && c.group.pressed || c.kind == Launch:
+		return forJobs
 	case c.kind == RaiseCeiling || c.kind == RaiseFloor || c.kind == SetStrategy:
 		return 2
 	}
 	return 1
 }
 
-// updateClouds starts at most one update in each service.
+// updateClouds starts at most one update in each slot.
 func (d *decision) updateClouds() {
 	for service, groups := range d.byService {
 		busy := service.Busy
 		for _, g := range groups {
 			d.followUpdate(g)
-			if d.updating(g) {
+			if d.updating(g) && !service.Parallel {
 				busy = "group " + g.Name + " is being updated"
 			}
 		}
@@ -60,11 +64,16 @@ func (d *decision) updateClouds() {
 			return a.group.mem.LastUpdate.Compare(b.group.mem.LastUpdate)
 		})
 		for _, c := range changes {
-			if busy == "" {
-				d.begin(c)
-				busy = "group " + c.group.Name + " is being updated"
-			} else if c.kind == RaiseCeiling && c.group.pressed {
-				c.group.hold(LimitUpdate, "the cloud takes one update at a time, and %s", busy)
+			obstacle := busy
+			if obstacle == "" && d.updating(c.group) {
+				obstacle = "the group is being updated"
+			}
+			if obstacle == "" {
+				if d.begin(c); !service.Parallel {
+					busy = "group " + c.group.Name + " is being updated"
+				}
+			} else if c.urgency() == forJobs {
+				c.group.hold(LimitUpdate, "the cloud takes one update at a time, and %s", obstacle)
 			}
 		}
 	}
@@ -76,12 +85,15 @@ func (d *decision) updating(g *group) bool {
 	if flight := g.mem.Update; flight != nil {
 		return g.known() || d.Now.Sub(flight.Began) < updateStuckAfter
 	}
-	return g.known() && g.cloud.Status == fleet.Updating
+	return g.known() && g.cloud.Status == fleet.Updating || g.mem.Joins.underWay()
 }
 
 // nextChange returns as much of the group's wish as is safe to ask for now. A
 // raise goes alone, so that it never waits for a fence.
 func (d *decision) nextChange(g *group) (change, bool) {
+	if !g.mirrored() {
+		return d.nextUnmirrored(g)
+	}
 	strategy, _ := d.nextStrategy(g)
 	if g.want == g.limits && strategy == "" || !g.known() || !managed(g.Mode) && !g.leaving() {
 		return change{}, false
@@ -132,7 +144,7 @@ func (d *decision) ceilingRisk(g *group) string {
 	switch {
 	case !g.busy.Empty():
 		return "it holds jobs, which the cloud would end"
-	case g.nodes.Len() < g.limits.Ceiling:
+	case g.mirrored() && g.nodes.Len() < g.limits.Ceiling:
 		return "Slurm doesn't show all of its nodes"
 	case g.nodes.Overlaps(d.reserved):
 		return "a reservation holds one of its nodes"
@@ -167,8 +179,11 @@ func (d *decision) lowestFloor(g *group) int {
 
 // endangered returns the nodes whose jobs an update could end.
 func (g *group) endangered(from, to fleet.Limits) nodeset.Set {
-	if to.Ceiling < from.Ceiling {
-		return g.nodes
+	switch lowers := to.Ceiling < from.Ceiling; {
+	case lowers && (g.mirrored() || g.lever == config.LeverFloor):
+		return g.nodes.Minus(g.absent())
+	case !g.mirrored():
+		return nil
 	}
 	return g.nodes.First(from.Floor).Minus(g.nodes.First(to.Floor))
 }
@@ -177,6 +192,9 @@ func (g *group) endangered(from, to fleet.Limits) nodeset.Set {
 func (d *decision) begin(c change) {
 	g := c.group
 	var moves []string
+	if c.reason != "" {
+		moves = append(moves, c.reason)
+	}
 	if c.to.Ceiling != g.limits.Ceiling {
 		moves = append(moves, describeMove("ceiling", g.limits.Ceiling, c.to.Ceiling, g.ceilingReason))
 	}
@@ -196,9 +214,13 @@ func (d *decision) begin(c change) {
 		return
 	}
 	token := sha256.Sum256(fmt.Append(nil, g.Name, d.Now.UnixNano(), g.limits, c.to))
+	g.updated = true
 	d.act(Action{
 		Group: g.Name, Kind: c.kind, Reason: reason,
-		Update:       &fleet.Update{Group: g.Name, From: g.limits, To: c.to, Strategy: c.strategy, Token: fmt.Sprintf("scalerd-%x", token[:16])},
+		Update: &fleet.Update{
+			Group: g.Name, From: g.limits, To: c.to, Strategy: c.strategy, Token: fmt.Sprintf("scalerd-%x", token[:16]),
+			Resize: c.resize, Protect: c.kind == Protect,
+		},
 		opened:       max(0, c.to.Ceiling-max(g.limits.Ceiling, g.BaseMax)),
 		afterFailure: g.cloud.Status == fleet.Failed,
 	})
@@ -217,7 +239,7 @@ func (d *decision) followUpdate(g *group) {
 			f.lapsing = !g.known()
 		case d.Now.Sub(g.mem.Inherited) < requestLife:
 			f.wish(f.nodes(), "an earlier run's lowering update may still arrive")
-		case g.nodes.Len() > g.limits.Ceiling && d.Now.Sub(g.mem.Lowered) < removalTime:
+		case g.nodes.Minus(g.absent()).Len() > g.limits.Ceiling && d.Now.Sub(g.mem.Lowered) < removalTime:
 			f.wish(f.nodes(), "the cloud has yet to remove the nodes above its ceiling")
 		}
 		return
@@ -235,7 +257,7 @@ func (d *decision) followUpdate(g *group) {
 		return
 	}
 	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)
-	if safe && (flight.To.Ceiling >= flight.From.Ceiling || d.ceilingRisk(g) == "") {
+	if safe && (flight.To.Ceiling >= flight.From.Ceiling || !g.mirrored() && g.lever != config.LeverFloor || d.ceilingRisk(g) == "") {
 		update := flight.Update
 		d.act(Action{Group: g.Name, Kind: flight.Kind, Update: &update, Reason: flight.Reason + " (again, as no reply came)"})
 	}
@@ -246,6 +268,10 @@ func (d *decision) followUpdate(g *group) {
 func (d *decision) stillWants(g *group, to fleet.Limits) bool {
 	if !managed(g.Mode) && !g.leaving() {
 		return false
+	}
+	if !g.mirrored() {
+		most := g.cloud.Range.Fit(fleet.Limits{Floor: g.Max, Ceiling: g.Max})
+		return managed(g.Mode) && to.Floor <= max(most.Floor, g.limits.Floor) && to.Ceiling <= max(most.Ceiling, g.limits.Ceiling)
 	}
 	want := g.want
 	// Jobs come and go, so any ceiling that they could call for will do.

@@ -35,7 +35,7 @@ func (d *decision) chooseWakes(g *group) {
 		return
 	}
 	floor := 0
-	if g.cloud == nil {
+	if !g.mirrored() {
 		floor = g.Min - g.awake.Minus(g.broken, g.stalled).Len()
 	}
 	ahead := g.ahead.Minus(g.powered, g.broken, g.fences[causeMax].want, g.fences[causeMax].nodes())
@@ -75,6 +75,9 @@ func (d *decision) chooseWakes(g *group) {
 
 // powerUp wakes the nodes that every limit has let through.
 func (d *decision) powerUp(g *group) {
+	if g.roll != nil {
+		return // its wakes are launches
+	}
 	trial := d.trialNode(g)
 	for _, w := range g.wakes {
 		if w.nodes.Empty() {

@@ -176,6 +176,13 @@ func (w *world) cycle() []string {
 func (w *world) carryOut(a policy.Action) (object string) {
 	nodes := hostlist.Compress(a.Nodes)
 	switch {
+	case a.Update != nil && a.Update.Resize != nil:
+		return fmt.Sprintf("%s %d/%d size %d", a.Group, a.Update.To.Floor, a.Update.To.Ceiling, a.Update.Resize.To)
+	case a.Kind == policy.Terminate:
+		return strings.Join(a.Instances, ",")
+	case a.Kind == policy.Vacate:
+		w.move(w.named(a.Nodes), &w.slurm.States.Future)
+	case a.Kind == policy.Delete:
 	case a.Update != nil:
 		return fmt.Sprintf("%s %d/%d", a.Group, a.Update.To.Floor, a.Update.To.Ceiling)
 	case a.Lease != nil:

@@ -20,6 +20,8 @@ func addState(s *cluster.States, i int, n *node) {
 		switch strings.TrimSuffix(flag, "*") {
 		case "FUTURE":
 			future = true
+		case "DYNAMIC_NORM":
+			s.Dynamic.Add(i)
 		case "POWER_DOWN", "POWERING_DOWN":
 			stopping = true
 		case "POWER_UP", "POWERING_UP":

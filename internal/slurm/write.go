@@ -91,11 +91,11 @@ func (c *Client) LiftFence(ctx context.Context, name string) error {
 	return err
 }
 
-// Command sets the state of nodes.
+// Command sets the state of nodes, or deletes them.
 func (c *Client) Command(ctx context.Context, command cluster.NodeCommand, nodes []string) error {
 	settings := []string{"state=" + string(command)}
 	switch command {
-	case cluster.PowerUp, cluster.PowerDown, cluster.Restore, cluster.Undrain:
+	case cluster.PowerUp, cluster.PowerDown, cluster.Restore, cluster.Undrain, cluster.Vacate, cluster.Delete:
 	case cluster.Evict:
 		settings = append(settings, "reason="+cluster.EvictReason)
 	default:
@@ -108,7 +108,15 @@ func (c *Client) Command(ctx context.Context, command cluster.NodeCommand, nodes
 	if err != nil {
 		return err
 	}
-	return c.updateEach(ctx, "nodename=", lists, settings...)
+	if command != cluster.Delete {
+		return c.updateEach(ctx, "nodename=", lists, settings...)
+	}
+	for _, hosts := range lists {
+		if _, err := c.run(ctx, scontrol("delete", "nodename="+hosts)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Expedite ends the delay that a requeue has put on pending jobs. A job that
