@@ -25,9 +25,12 @@ func Chromium(t *testing.T) string {
 func Prometheus(t *testing.T) string {
 	t.Helper()
 	if path, err := exec.LookPath("prometheus"); err == nil {
-		return filepath.Dir(path)
+		if _, err := exec.LookPath(filepath.Join(filepath.Dir(path), "promtool")); err == nil {
+			return filepath.Dir(path)
+		}
 	}
 	dir := t.TempDir()
+	// After Debian 12, promtool has a package of its own.
 	shell(t, dir, "apt-get download -qq prometheus && { apt-get download -qq promtool || true; } && for deb in *.deb; do dpkg-deb -x $deb .; done")
 	return filepath.Join(dir, "usr", "bin")
 }

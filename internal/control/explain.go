@@ -2,6 +2,7 @@ package control
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ func Explain(p *config.Policy, snapshot *cluster.Snapshot, store Store, now time
 	for i := range roster {
 		g := &roster[i]
 		if _, seen := clouds[g.Provider]; !seen {
-			clouds[g.Provider] = serviceView{reading: reading{Fleet: fleet.Fleet{Groups: map[string]fleet.Group{}}, at: now}, service: &policy.Service{}}
+			clouds[g.Provider] = serviceView{reading: reading{Fleet: fleet.Fleet{Groups: map[string]fleet.Group{}}, at: now}, service: &policy.Service{Parallel: g.Provider != config.ProviderPCS}}
 		}
 		clouds[g.Provider].Groups[g.Name] = hearsay(g.Name, memory, q.Daemon)
 	}
@@ -42,7 +43,15 @@ func Explain(p *config.Policy, snapshot *cluster.Snapshot, store Store, now time
 			facts.Cloud.Advice.SpotPercent = known.Spot.Percent
 		}
 	}
-	memory.Observe(in)
+	// The cloud's list of instances is not to be had, so no launch is judged by it.
+	blind := in
+	blind.Groups = slices.Clone(in.Groups)
+	for i, facts := range in.Groups {
+		if facts.Config.Provider.Lever().NodesJoin() {
+			blind.Groups[i].Cloud = &policy.Cloud{Group: fleet.Group{Err: policy.ErrNotRead}, Advice: facts.Cloud.Advice, Service: facts.Cloud.Service}
+		}
+	}
+	memory.Observe(blind)
 	for name, g := range memory.Groups {
 		if reported := q.Daemon.Group(name); reported != nil {
 			catchUp(g, reported)
@@ -56,6 +65,12 @@ func catchUp(g *policy.GroupMemory, reported *policy.GroupPlan) {
 	l := &g.Launches
 	g.Update, g.Trial.Verdict = reported.Update, reported.PowerUp
 	l.BootTime, l.Until = time.Duration(reported.BootSeconds*float64(time.Second)), reported.BackoffUntil
+	if reported.Provider.Lever().NodesJoin() {
+		l.Boots = map[string]*policy.Boot{}
+		for i := range reported.Booting {
+			l.Boots[fmt.Sprint("launch ", i)] = &policy.Boot{Overdue: !reported.BackoffUntil.IsZero()}
+		}
+	}
 	if l.Strikes == 0 && !l.Until.IsZero() {
 		l.Strikes, l.Cause = 1, "scalerd status has the cause"
 	} else if reported.Health == policy.Healthy {
@@ -77,6 +92,11 @@ func hearsay(name string, memory *policy.Memory, daemon *policy.Plan) fleet.Grou
 		group.Limits, flight, group.Spot = *known.Seen, known.Update, known.Spot.Percent > 0
 	default:
 		return fleet.Group{Err: errors.New("neither the daemon nor its state tells what the cloud holds")}
+	}
+	if known := memory.Groups[name]; known != nil {
+		for _, id := range known.Joins.Nodes {
+			group.Instances = append(group.Instances, fleet.Instance{ID: id})
+		}
 	}
 	if flight != nil {
 		group.Status = fleet.Updating

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"scalerd/internal/cluster"
@@ -39,21 +40,22 @@ type Standing string
 
 // The standings.
 const (
-	StandingRunning  Standing = "running"
-	StandingBooting  Standing = "booting"
-	StandingStarting Standing = "starting" // only Slurm's next pass is missing
-	StandingOpening  Standing = "opening"  // a fence is about to lift
-	StandingRaising  Standing = "raising"
-	StandingFallback Standing = "fallback"
-	StandingFenced   Standing = "fenced"
-	StandingLimited  Standing = "limited"
-	StandingUnhelped Standing = "unhelped"
-	StandingEnded    Standing = "ended"
-	StandingUnknown  Standing = "unknown"
+	StandingRunning   Standing = "running"
+	StandingBooting   Standing = "booting"
+	StandingStarting  Standing = "starting" // only Slurm's next pass is missing
+	StandingOpening   Standing = "opening"  // a fence is about to lift
+	StandingLaunching Standing = "launching"
+	StandingRaising   Standing = "raising"
+	StandingFallback  Standing = "fallback"
+	StandingFenced    Standing = "fenced"
+	StandingLimited   Standing = "limited"
+	StandingUnhelped  Standing = "unhelped"
+	StandingEnded     Standing = "ended"
+	StandingUnknown   Standing = "unknown"
 )
 
 // bySeverity orders what the parts of a job may wait for.
-var bySeverity = []Standing{StandingStarting, StandingOpening, StandingRaising, StandingFallback, StandingFenced, StandingLimited}
+var bySeverity = []Standing{StandingStarting, StandingOpening, StandingLaunching, StandingRaising, StandingFallback, StandingFenced, StandingLimited}
 
 // NeedsScalerd reports whether the job's wait is one that the daemon would end.
 func (e Explanation) NeedsScalerd() bool { return slices.Index(bySeverity, e.Standing) > 0 }
@@ -96,7 +98,20 @@ type explainer struct {
 	Question
 }
 
-func (e explainer) list(nodes nodeset.Set) string { return hostlist.Compress(e.Slurm.Names(nodes)) }
+// list names the nodes that Slurm has, and counts those that are yet to join.
+func (e explainer) list(nodes nodeset.Set) string {
+	var parts []string
+	for _, g := range e.groups {
+		if g.roll != nil && nodes.Overlaps(g.roll.ghosts) {
+			parts = append(parts, count(nodes.Intersect(g.roll.ghosts).Len(), "new node")+" of "+g.Name)
+			nodes = nodes.Minus(g.roll.ghosts)
+		}
+	}
+	if !nodes.Empty() {
+		parts = append(parts, hostlist.Compress(e.Slurm.Names(nodes)))
+	}
+	return strings.Join(parts, " and ")
+}
 
 // owner returns the first group that has one of the nodes, or nil.
 func (e explainer) owner(nodes nodeset.Set) *group {
@@ -175,7 +190,7 @@ func (e explainer) fitted(job *cluster.Job) Explanation {
 	}
 	x := Explanation{Standing: StandingStarting, Why: "needs no new node: there is room for it on " + e.list(nodes), Remedy: leftToSlurm}
 	if nodes.Overlaps(e.Slurm.States.Booting) {
-		x.Remedy = "It starts once the boot is over."
+		x.Why, x.Remedy = "waits for the boot of "+e.list(nodes.Intersect(e.Slurm.States.Booting)), "It starts there, or on a node that is free sooner."
 	}
 	if g := e.owner(nodes); g != nil {
 		x.Group = g.Name
@@ -200,11 +215,27 @@ func (e explainer) claimed(claim *demand.Claim) Explanation {
 	}
 	nodes := nodeset.Of(claim.Off...)
 	x := Explanation{Standing: StandingStarting, Group: g.Name, Why: fmt.Sprintf("is held by no limit: %s can be woken for it", e.list(nodes)), Remedy: leftToSlurm}
-	if stopping := nodes.Intersect(e.Slurm.States.Stopping); !stopping.Empty() {
+	if g.roll != nil {
+		x = e.launching(g, nodes, belowMax(holds))
+	} else if stopping := nodes.Intersect(e.Slurm.States.Stopping); !stopping.Empty() {
 		x.Why = fmt.Sprintf("waits for %s to finish powering down", e.list(stopping))
 		x.Remedy = fmt.Sprintf("Slurm can wake a node again after SuspendTimeout, %s.", span(e.Slurm.Settings.SuspendTimeout))
 	}
 	return cmp.Or(e.fenced(g, nodes.Union(nodeset.Of(claim.Beside...))), x)
+}
+
+// launching explains a job whose nodes scalerd itself must ask the cloud for.
+func (e explainer) launching(g *group, nodes nodeset.Set, hold Hold) Explanation {
+	if !e.powers(g) || stopsUpdates(hold.Limit) {
+		return limited(g, cmp.Or(hold, Hold{LimitMode, "scalerd may not launch its nodes now"}))
+	}
+	return Explanation{Standing: StandingLaunching, Group: g.Name,
+		Why: "is held by no limit: scalerd is about to launch " + e.list(nodes), Remedy: "It starts once the boot is over."}
+}
+
+// stopsUpdates reports whether a limit keeps even a wanted change from the cloud.
+func stopsUpdates(limit Limit) bool {
+	return limit == LimitUpdate || limit == LimitUpdateFailed || limit == LimitMode
 }
 
 // holds are the group's limits, from the loosest to the tightest. The daemon's
@@ -276,7 +307,7 @@ func (e explainer) beyondCeiling(g *group, claim *demand.Claim, holds []Hold) Ex
 		x.Remedy = "That follows a raise shortly; if it doesn't, see the notices in scalerd status."
 	case call <= g.reach() && g.mem.Update != nil:
 		x.Why = fmt.Sprintf("waits for the ceiling of group %s, which is being raised from %d to %d", g.Name, g.limits.Ceiling, g.reach())
-	case hold != Hold{} && (call > want || slices.Contains([]Limit{LimitUpdate, LimitUpdateFailed, LimitMode}, hold.Limit)):
+	case hold != Hold{} && (call > want || stopsUpdates(hold.Limit)):
 		return limited(g, hold)
 	default:
 		x.Why = fmt.Sprintf("waits for the ceiling of group %s, which scalerd is about to raise from %d to %d", g.Name, g.limits.Ceiling, max(want, call))

@@ -165,6 +165,18 @@ func TestExplainTellsOfLateBinding(t *testing.T) {
 	}
 }
 
+func TestExplainCountsNodesThatAreYetToJoin(t *testing.T) {
+	w := newWorld(t, asgPolicy).launching("cpu", 4)
+	w.submit(2, 3, "cpu")
+	w.explains(askAbout(1), policy.StandingLaunching, "", "launch 3 new nodes of cpu")
+	w.explains(askAbout(2), policy.StandingLimited, "max")
+	w.load(asgPolicy + `; mode = "observe"`)
+	w.explains(askAbout(1), policy.StandingLimited, "mode")
+	w.load(asgPolicy)
+	w.cycle()
+	w.apply("cpu").explains(askAbout(1), policy.StandingStarting, "", "boot of 3 new nodes of cpu")
+}
+
 func TestExplainTakesTheDaemonsWordOnWhatTheAskerCantSee(t *testing.T) {
 	held := func(limit policy.Limit, ceiling int) *policy.Plan {
 		return &policy.Plan{Groups: []policy.GroupPlan{{Name: "cpu", WantCeiling: ceiling, LimitedBy: limit, Holds: []policy.Hold{{Limit: limit, Reason: "as reported"}}}}}

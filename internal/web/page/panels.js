@@ -33,7 +33,7 @@ export function totals({ groups, budget }, timeline) {
   ];
 }
 
-const tones = { raise_ceiling: "info", raise_floor: "info", power_up: "good", unfence: "good", fence: "warn", evict: "warn" };
+const tones = { raise_ceiling: "info", raise_floor: "info", power_up: "good", launch: "good", unfence: "good", fence: "warn", evict: "warn" };
 
 const entry = (tone, title, subject, aside, ...texts) =>
   html("li", tone,
