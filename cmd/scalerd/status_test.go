@@ -87,7 +87,7 @@ func TestStatusSaysWhatItNeedsToReachTheDaemon(t *testing.T) {
 		{secured.URL, trust + "basic_auth: {username: ops, password: right}", "GROUP"},
 		{secured.URL, trust, "basic_auth"},
 		{strings.Replace(secured.URL, "//", "//ops:secret@", 1), trust, "ops:xxxxx@"},
-		{secured.URL, "{}", "ca_file"},
+		{secured.URL, trust + "  server_name: elsewhere", "is not trusted"},
 		{secured.URL, "password: right", "--http-config-file"},
 		{secured.Listener.Addr().String(), "{}", "uses TLS: give --url https://"},
 		{strings.Replace(stranger.URL, "http", "https", 1), "{}", "doesn't use TLS"},
