@@ -219,7 +219,9 @@ func (l *Launches) account(r round, g *config.Group, now time.Time) (struck bool
 	default:
 		l.BootTime += (r.took - l.BootTime) / 8
 	}
-	if r.succeeded && r.failed == 0 {
+	// A failure that nothing has tried again for so long says nothing of now.
+	stale := len(l.Boots) == 0 && !l.tripped() && now.Sub(l.Until) >= longestBackoff*g.Backoff
+	if (r.succeeded || stale) && r.failed == 0 {
 		l.Strikes, l.Missed, l.Until, l.Cause = 0, 0, time.Time{}, ""
 	}
 	l.Failures += r.failed

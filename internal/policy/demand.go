@@ -66,8 +66,11 @@ func (d *decision) narrowToProbes() {
 			continue
 		}
 		d.sources[i].Room, narrowed = 1, true
-		if first := slices.IndexFunc(d.demand.Claims, func(c demand.Claim) bool { return c.Group == i && !c.Overflow }); first >= 0 {
-			d.sources[i].Room = d.demand.Claims[first].Nodes
+		for _, u := range splitUnits(d.demand.Claims) {
+			if nodes := u.newNodes(i); nodes > 0 {
+				d.sources[i].Room = nodes
+				break
+			}
 		}
 	}
 	if narrowed {

@@ -36,6 +36,16 @@ func (u *unit) width(claim demand.Claim) int {
 	return max(claim.Nodes+len(claim.Beside), claim.Job.Request.MinNodes)
 }
 
+// newNodes is how many nodes the job would start in a group now.
+func (u *unit) newNodes(group int) (nodes int) {
+	for _, claim := range u.claims {
+		if claim.Group == group && !claim.Overflow {
+			nodes += claim.Nodes
+		}
+	}
+	return nodes
+}
+
 func (u *unit) wide() bool { return len(u.claims) > 1 || u.width(u.claims[0]) > 1 }
 
 // picks are the nodes that Slurm has for a claim's next repeat.
