@@ -13,6 +13,8 @@ type Input struct {
 	Now    time.Time
 	Slurm  *cluster.Snapshot
 	Groups []Group
+	// TooDear lists, by job, the groups that may give it no new node.
+	TooDear map[uint32][]int
 }
 
 // Group is a source of nodes. Nodes beyond those that Slurm has now are taken

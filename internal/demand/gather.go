@@ -249,7 +249,7 @@ func (g *gathering) allowance(st *stock) int {
 func (g *gathering) available(st *stock) int {
 	n := st.count - st.held
 	if src := st.kind.source; !st.tier.live() && n > 0 {
-		if src.closed || g.overflowing != (st.tier == overflow) {
+		if src.closed || g.overflowing != (st.tier == overflow) || slices.Contains(g.tooDear, src.index) {
 			return 0
 		}
 		if !g.overflowing {
@@ -276,6 +276,8 @@ func (g *gathering) holdNamed(r *route) bool {
 				return false
 			}
 		case st.tier.live():
+		case slices.Contains(g.tooDear, src.index):
+			return false
 		case g.overflowing:
 			st = st.kind.stocks[overflow]
 		case src.room <= src.heldNew:

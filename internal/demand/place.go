@@ -14,6 +14,7 @@ type part struct {
 	ask
 	job      *cluster.Job
 	excluded nodeset.Set
+	tooDear  []int
 	routes   []*route // those on which it could ever run, in the order in which Slurm tries them
 	reserved bool
 }
@@ -22,6 +23,7 @@ type part struct {
 func (p *packer) prepare(pt *part, job *cluster.Job) Cause {
 	req := job.Request
 	pt.job, pt.routes, pt.reserved, pt.excluded = job, pt.routes[:0], false, pt.excluded[:0]
+	pt.tooDear = p.TooDear[job.ID]
 	for _, node := range req.Excluded {
 		pt.excluded.Add(node)
 	}
@@ -90,7 +92,7 @@ func (pt *part) most(kinds []*kind, only *source) (nodes int, total work) {
 	var largest work
 	for _, k := range kinds {
 		src := k.source
-		if only != nil && src != nil && src != only && src.Pool == only.Pool {
+		if src != nil && (slices.Contains(pt.tooDear, src.index) || only != nil && src != only && src.Pool == only.Pool) {
 			continue
 		}
 		each := pt.capacity(k.shape, &k.empty)

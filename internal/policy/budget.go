@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -25,6 +26,9 @@ func (c cost) within(limit cost) bool {
 	const slack = 1e-9
 	return c.perHour <= limit.perHour+slack && c.vcpus <= limit.vcpus+slack
 }
+
+// partOf is how much of the tighter cap this takes.
+func (c cost) partOf(limit cost) float64 { return max(c.perHour/limit.perHour, c.vcpus/limit.vcpus) }
 
 func capOf(b config.Budget) cost {
 	limit := cost{math.Inf(1), math.Inf(1)}
@@ -55,37 +59,59 @@ func (d *decision) unpriced(g *group) bool {
 	return !known && d.Policy.Budget.PerHour+d.Policy.Budget.PerMonth > 0
 }
 
-// dropUnaffordable takes out of the queue the jobs that could never fit beside
-// the floors, so that they hold nothing back.
-func (d *decision) dropUnaffordable() []demand.Unhelped {
-	if !d.budgeted() {
-		return nil
+// packAffordable packs jobs so that none holds anything back for nodes that could
+// never fit beside the floors. Such a job is barred from its dearest group and
+// tries the others; one that has none left is over budget.
+func (d *decision) packAffordable(jobs []cluster.Job) demand.Result {
+	result := d.pack(jobs, d.sources)
+	// Each job that is barred may leave its place to another, so the rounds are bounded.
+	for rounds := 4 * len(d.groups); rounds > 0 && d.budgeted() && d.barUnaffordable(result.Claims); rounds-- {
+		result = d.pack(jobs, d.sources)
 	}
-	var dropped []demand.Unhelped
-	ids := map[uint32]bool{}
-	for _, u := range splitUnits(d.demand.Claims) {
-		var total cost
-		for _, g := range d.groups {
-			nodes := g.Min
-			for _, claim := range u.claims {
-				if claim.Group == g.index {
-					nodes = max(nodes, u.width(claim))
-				}
-			}
-			total = total.plus(g.each.times(nodes))
+	return result
+}
+
+// barUnaffordable reports whether it barred any job from a group.
+func (d *decision) barUnaffordable(claims []demand.Claim) (barred bool) {
+	limit := capOf(d.Policy.Budget)
+	var floors cost
+	for _, g := range d.groups {
+		floors = floors.plus(g.each.times(g.Min))
+	}
+	nodes := make([]int, len(d.groups))
+	alike := map[*cluster.Request]int{} // jobs that ask for the same would cost the same
+	bar := func(job *cluster.Job, group int) {
+		if !slices.Contains(d.barred[job.ID], group) {
+			d.barred[job.ID], barred = append(d.barred[job.ID], group), true
 		}
+	}
+	for _, u := range splitUnits(claims) {
+		first := u.claims[0].Job
+		if group, seen := alike[first.Request]; seen && first.HetID == 0 && u.claims[0].Overflow {
+			bar(first, group)
+		}
+		clear(nodes)
 		for _, claim := range u.claims {
-			if !total.within(capOf(d.Policy.Budget)) && !ids[claim.Job.ID] {
-				ids[claim.Job.ID] = true
-				dropped = append(dropped, demand.Unhelped{Job: claim.Job, Cause: OverBudget})
-			}
+			nodes[claim.Group] += u.width(claim)
+		}
+		total := floors
+		for _, g := range d.groups {
+			total = total.plus(g.each.times(max(0, nodes[g.index]-g.Min)))
+		}
+		if total.within(limit) {
+			continue
+		}
+		dearest := slices.MaxFunc(u.claims, func(a, b demand.Claim) int {
+			return cmp.Compare(d.groups[a.Group].each.partOf(limit), d.groups[b.Group].each.partOf(limit))
+		})
+		for _, claim := range u.claims {
+			bar(claim.Job, dearest.Group)
+		}
+		if first.HetID == 0 {
+			alike[first.Request] = dearest.Group
 		}
 	}
-	if len(dropped) > 0 {
-		d.pending = slices.DeleteFunc(slices.Clone(d.pending), func(job cluster.Job) bool { return ids[job.ID] })
-		d.demand = d.pack(d.pending, d.sources)
-	}
-	return dropped
+	return barred
 }
 
 // holdBudget leaves open only the nodes that the caps can bear if Slurm wakes

@@ -122,3 +122,29 @@ func TestABudgetNeedsRights(t *testing.T) {
 		t.Fatalf("VetRights = %v", err)
 	}
 }
+
+func TestAJobTooDearForOneGroupGetsACheaperOne(t *testing.T) {
+	w := newWorld(t, `[defaults]; provider = "slurm"; max = 6; [group.a]; price = 2; [group.b]; price = 1; [budget]; per_hour = 4`).nodes("a", 6).nodes("b", 6)
+	w.submit(1, 4, "all")
+	if w.expect("fence a-budget a-[1-6]", "fence b-budget b-[5-6]"); len(w.plan.Unhelped) > 0 {
+		t.Fatalf("unhelped = %+v", w.plan.Unhelped)
+	}
+}
+
+func TestNothingIsWokenAheadOfAJobThatCanNeverFit(t *testing.T) {
+	w := budgeted(t, "per_hour = 4").expect("fence a-budget a-[3-6]", "fence b-budget b-[3-6]")
+	w.submit(1, 6, "a")
+	w.slurm.Pending[0].Reason, w.slurm.Pending[0].Eligible = "BeginTime", w.now.Add(time.Minute)
+	w.expect().expect()
+}
+
+func TestJobsTooDearForTheFallbackWaitForTheFirstGroupAndBlockNoOther(t *testing.T) {
+	w := newWorld(t, `[defaults]; provider = "slurm"; max = 4; [group.spot]; price = 1; [group.od]; price = 2
+[pool.p]; groups = ["spot", "od"]; [budget]; per_hour = 6`).nodes("spot", 4).nodes("od", 4).busy("spot-[1-4]")
+	w.submit(50, 4, "all")
+	w.submit(1, 1, "od")
+	w.after(time.Hour).idleCycles(2)
+	if spot, od := w.group("spot"), w.group("od"); spot.Needed != 200 || od.Needed != 1 || od.Fenced != 3 || len(w.plan.Unhelped) > 0 {
+		t.Fatalf("spot %+v\nod %+v\nunhelped %+v", spot, od, w.plan.Unhelped)
+	}
+}

@@ -64,6 +64,7 @@ type decision struct {
 
 	pending []cluster.Job // as they were packed
 	sources []demand.Group
+	barred  map[uint32][]int // by job, the groups in which it would pass the budget
 	demand  demand.Result
 
 	// inUseByOthers are the nodes in other people's reservations now.
@@ -108,7 +109,7 @@ func (d *decision) run() Plan {
 
 func newDecision(in Input, memory *Memory) *decision {
 	in = memory.withGhosts(in, memory.callRolls(in))
-	d := &decision{Input: in, memory: memory, groups: make([]*group, len(in.Groups))}
+	d := &decision{Input: in, memory: memory, groups: make([]*group, len(in.Groups)), barred: map[uint32][]int{}}
 	d.plan = Plan{
 		At: in.Now, Unreadable: in.Slurm.Unreadable,
 		Actions: []Action{}, Unhelped: []Unhelped{}, Notices: []Notice{},

@@ -25,11 +25,14 @@ func (d *decision) estimateDemand() {
 	}
 	d.rank(d.sources)
 	d.pending = d.restoreWaits()
-	d.demand = d.pack(d.pending, d.sources)
-	unaffordable := d.dropUnaffordable()
+	d.demand = d.packAffordable(d.pending)
 	d.narrowToProbes()
 	d.mixPools()
-	d.demand.Unhelped = append(d.demand.Unhelped, unaffordable...)
+	for i, u := range d.demand.Unhelped {
+		if d.barred[u.Job.ID] != nil {
+			d.demand.Unhelped[i].Cause = OverBudget
+		}
+	}
 
 	for i := range d.demand.Claims {
 		claim := &d.demand.Claims[i]
@@ -55,7 +58,7 @@ func (d *decision) pack(jobs []cluster.Job, sources []demand.Group) demand.Resul
 			view.States.Drained = view.States.Drained.Union(g.stalled)
 		}
 	}
-	return demand.Estimate(demand.Input{Now: d.Now, Slurm: &view, Groups: sources})
+	return demand.Estimate(demand.Input{Now: d.Now, Slurm: &view, Groups: sources, TooDear: d.barred})
 }
 
 // narrowToProbes leaves a group that is coming out of back-off room for one job.

@@ -80,8 +80,7 @@ func (l *ledger) spend(c cost) { l.now, l.later = l.now.minus(c), l.later.minus(
 
 // load is the part of the caps that so many of a group's nodes take, for its share.
 func (l *ledger) load(a *account, nodes int) float64 {
-	c := a.each.times(nodes)
-	return max(c.perHour/l.limit.perHour, c.vcpus/l.limit.vcpus) / a.Share
+	return a.each.times(nodes).partOf(l.limit) / a.Share
 }
 
 // fund opens nodes, and returns the cost of those that weren't paid for.

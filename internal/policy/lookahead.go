@@ -46,7 +46,7 @@ func (d *decision) lookAhead() {
 		return
 	}
 	slices.SortStableFunc(coming, func(a, b cluster.Job) int { return int(min(max(begins[a.ID]-begins[b.ID], -1), 1)) })
-	result := d.pack(slices.Concat(d.pending, coming), d.sources)
+	result := d.packAffordable(slices.Concat(d.pending, coming))
 	for _, claim := range result.Claims {
 		in, soon := begins[claim.Job.ID]
 		if !soon || claim.Overflow {
