@@ -196,7 +196,8 @@ func (h *history) atRest(r groupRules, g sim.GroupState) bool {
 	if g.Updating || !r.Fixed && len(g.Nodes) > g.Ceiling || g.Floor != r.min && (g.Floor != kept || h.Plan(r.Name).PowerUp != policy.Ignored) {
 		return false
 	}
-	if h.final.capped() { // spares and base_max yield to it
+	// Spares and base_max yield to a budget, and to a node that is left DOWN.
+	if h.final.capped() || strings.Contains(r.others, "repair = false") && h.Plan(r.Name).Unavailable > 0 {
 		return awake >= r.min && awake <= kept && g.Ceiling <= r.baseMax
 	}
 	return awake == kept && g.Ceiling == r.baseMax && uncapped(g) == r.baseMax

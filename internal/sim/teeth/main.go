@@ -34,6 +34,15 @@ func run(pattern string) error {
 	}
 	defer os.RemoveAll(dir)
 
+	// An entry that is out of date shouldn't take minutes to find.
+	var stale []error
+	for _, g := range guards {
+		_, err := g.overlay(dir)
+		stale = append(stale, err)
+	}
+	if err := errors.Join(stale...); err != nil {
+		return err
+	}
 	if failed, err := test(); err != nil || failed != "" {
 		return errors.Join(fmt.Errorf("the suite must pass with every guard in place, and doesn't: %s", failed), err)
 	}
@@ -62,6 +71,15 @@ func run(pattern string) error {
 
 // remove runs the suite without the guard, and returns the first test to fail.
 func (g guard) remove(dir string) (failed string, err error) {
+	overlay, err := g.overlay(dir)
+	if err != nil {
+		return "", err
+	}
+	return test("-overlay", overlay)
+}
+
+// overlay writes the edited files, and returns the path of their list.
+func (g guard) overlay(dir string) (string, error) {
 	replace := map[string]string{}
 	for i, e := range g.edits {
 		path := filepath.Join("internal", e.file)
@@ -70,7 +88,7 @@ func (g guard) remove(dir string) (failed string, err error) {
 			return "", err
 		}
 		if n := strings.Count(string(text), e.old); n != 1 {
-			return "", fmt.Errorf("%s has %q %d times; bring the guard's entry up to date", path, e.old, n)
+			return "", fmt.Errorf("%s has %q %d times; update the entry %q", path, e.old, n, g.name)
 		}
 		replace[path] = filepath.Join(dir, fmt.Sprint(i, ".go"))
 		if err := os.WriteFile(replace[path], []byte(strings.Replace(string(text), e.old, e.new, 1)), 0o600); err != nil {
@@ -79,10 +97,7 @@ func (g guard) remove(dir string) (failed string, err error) {
 	}
 	overlay := filepath.Join(dir, "overlay.json")
 	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
-	if err := errors.Join(err, os.WriteFile(overlay, text, 0o600)); err != nil {
-		return "", err
-	}
-	return test("-overlay", overlay)
+	return overlay, errors.Join(err, os.WriteFile(overlay, text, 0o600))
 }
 
 var failure = regexp.MustCompile(`--- FAIL: (\w+)`)
