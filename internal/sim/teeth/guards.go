@@ -25,7 +25,7 @@ func always(name, file, condition string) guard {
 
 var guards = []guard{
 	// No job is ended.
-	one("a node is fenced before it is powered down", "policy/idle.go", "going.Intersect(f.standing(d.Now))", "going"),
+	one("a node is fenced before it is powered down", "policy/remove.go", "ready := nodes.Intersect(f.standing(d.Now))", "ready := nodes"),
 	one("a busy node is not powered down", "policy/idle.go", "states.Booting, g.busy, g.broken", "states.Booting, g.broken"),
 	always("only a requeueable job is moved", "policy/stranded.go", "job.Requeueable"),
 	one("a node is fenced before its jobs are moved", "policy/stranded.go", ".Intersect(g.fences[causeBackoff].standing(d.Now))", ""),
@@ -50,7 +50,7 @@ var guards = []guard{
 	// Boundaries, and other people's changes.
 	always("a group in maintenance gets no command", "policy/group.go", "!g.inMaintenance()"),
 	{"the max fence closes before it opens", []edit{
-		{"policy/ceiling.go", "if !f.standing(d.Now).Covers(f.want) {", "if false {"},
+		{"policy/ceiling.go", "if !f.standing(d.Now).Covers(", "if false && !f.standing(d.Now).Covers("},
 		{"policy/fences.go", "nodes = f.want.Union(f.have.Nodes)", ""},
 	}},
 	one("nothing opens after a fence is refused", "control/act.go", "if unclosed[action.Group] && ", "if false && "),
