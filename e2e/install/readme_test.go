@@ -64,14 +64,21 @@ func TestREADMELeadsFromThePackageToAScaleUp(t *testing.T) {
 	if len(wants) > 0 {
 		t.Fatalf("the README lacks %v", wants)
 	}
-	h.want(h.sh("cat /etc/scalerd/scalerd.toml"), `^bin_dir = "/opt/aws/pcs/scheduler/slurm-24.11/bin"`, `^region = "us-east-1"`)
+	policy := h.sh("cat /etc/scalerd/scalerd.toml")
+	t.Log(policy)
+	h.want(policy, `^bin_dir = "/opt/aws/pcs/scheduler/slurm-24.11/bin"`, `^region = "us-east-1"`)
 	h.want(h.sh("ps -o uid= -p $(cat /run/scalerd.pid)"), `^ *1$`)
 
 	jobs := h.SubmitBatch(3)
 	h.sh(`sed -i '0,/^max = 1 /s//max = 3 /' /etc/scalerd/scalerd.toml`)
 	h.AwaitLimits("od", 0, 3)
 	jobs.Await(3, "RUNNING")
+	h.want(h.sh("sudo -u nobody scalerd status"), `^od +`, `raise_ceiling`)
 	jobs.Finish()
+	for _, line := range sudoLines(t, "docs/service.md") {
+		h.sh(line)
+	}
+	h.exits(1, "test -e /run/scalerd.pid")
 	if updates := h.Updates(); slices.ContainsFunc(updates, func(c pcstest.Call) bool { return c.Group != "od" }) {
 		t.Errorf("another group was updated: %+v", updates)
 	}
