@@ -46,7 +46,7 @@ func newRootCommand() *cobra.Command {
 never ends a job to do so. Start with init, doctor and plan, as the SlurmUser.
 
 The exit status is 0 for success, 1 for failure, and 2 for bad usage or a bad
-policy file. The manual is installed under /usr/share/scalerd/docs.`,
+policy file. The packages put the manual in /usr/share/scalerd/docs.`,
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
