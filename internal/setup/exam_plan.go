@@ -47,7 +47,7 @@ func (e *exam) examinePlan(ctx context.Context, world control.World) {
 
 func (e *exam) addNotice(n policy.Notice) {
 	switch n.Topic {
-	case policy.TopicCloud, policy.TopicAdvice: // found by examineClouds, even without Slurm
+	case policy.TopicCloud, policy.TopicCloudSetting, policy.TopicAdvice: // found by examineClouds, even without Slurm
 	case policy.TopicRights:
 		e.replace(Fail, checkRights, n.Group, n.Text)
 	case policy.TopicNoNodes:

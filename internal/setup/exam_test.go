@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"scalerd/internal/cluster"
 	"scalerd/internal/fleet/pcs/pcstest"
 	"scalerd/internal/setup"
 	"scalerd/internal/sim"
@@ -32,6 +33,10 @@ func deny(op pcstest.Operation) func(site, *setup.Host) {
 	}
 }
 
+func release(version string) func(site, *setup.Host) {
+	return func(s site, _ *setup.Host) { *s.edit = func(s *cluster.Snapshot) { s.Settings.Version = version } }
+}
+
 func TestExamFindsEachFaultAndNoOther(t *testing.T) {
 	for name, c := range map[string]struct {
 		policy   string
@@ -40,8 +45,8 @@ func TestExamFindsEachFaultAndNoOther(t *testing.T) {
 		want     []string // every warning and failure
 	}{
 		"sound":          {policy: sound},
-		"old Slurm":      {policy: sound, spoil: func(s site, _ *setup.Host) { *s.version = "21.08.8" }, want: []string{`^fail slurm .*upgrade`}},
-		"new Slurm":      {policy: sound, spoil: func(s site, _ *setup.Host) { *s.version = "26.11.0" }, want: []string{`^warn slurm .*observe`}},
+		"old Slurm":      {policy: sound, spoil: release("21.08.8"), want: []string{`^fail slurm .*upgrade`}},
+		"new Slurm":      {policy: sound, spoil: release("26.11.0"), want: []string{`^warn slurm .*observe`}},
 		"no rights":      {policy: sound, noRights: true, want: []string{`^fail rights .*run it as the SlurmUser`}},
 		"no credentials": {policy: sound, spoil: func(s site, _ *setup.Host) { s.t.Setenv("AWS_ACCESS_KEY_ID", "") }, want: []string{`^fail credentials .*instance profile`}},
 		"cluster denied": {policy: sound, spoil: deny(pcstest.GetCluster), want: []string{`^fail cloud : read PCS cluster research.*IAM policy`}},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"scalerd/internal/cluster"
 	"scalerd/internal/config"
 	"scalerd/internal/fleet/pcs/pcstest"
 	"scalerd/internal/setup"
@@ -27,5 +28,26 @@ func TestNamedGroupsNeedTheirFlagsBeforeAnyCall(t *testing.T) {
 		if !errors.As(err, new(setup.QueryError)) {
 			t.Errorf("%v is not a fault of the query", err)
 		}
+	}
+}
+
+func TestExamFindsFaultyPlaceholders(t *testing.T) {
+	for want, spoil := range map[string]func(*cluster.Snapshot){
+		`^ok placeholders od: jobs can queue for it in main`: func(*cluster.Snapshot) {},
+		`^fail placeholders od: .*no queue`:                  func(s *cluster.Snapshot) { s.Partitions = nil },
+		`^warn placeholders od: there are 3 for a max of 4`:  func(s *cluster.Snapshot) { s.Nodes[3].Name = "other" },
+		`^warn placeholders od: .*no RealMemory`:             func(s *cluster.Snapshot) { s.Nodes[0].Shape = &cluster.Shape{CPUs: 4, Memory: 1} },
+		`^warn placeholders od: MaxNodeCount .* at least 8`:  func(s *cluster.Snapshot) { s.Settings.MaxNodeCount = 4 },
+	} {
+		s := newSite(t, sim.Spec{Groups: []sim.Group{{Name: "od", Ceiling: 4, Fixed: true}}}, pcstest.Cluster{})
+		t.Setenv("AWS_ACCESS_KEY_ID", "") // placeholders are checked without the cloud too
+		*s.edit = func(s *cluster.Snapshot) {
+			s.States, s.Settings.MaxNodeCount = cluster.States{Future: s.States.Off}, 100
+			for i := range s.Nodes {
+				s.Nodes[i].Shape = &cluster.Shape{CPUs: 4, Memory: 8192}
+			}
+			spoil(s)
+		}
+		wantMatches(t, s.examine(s.host("[group.od]\nprovider = 'asg'\nmax = 4")), want)
 	}
 }

@@ -22,10 +22,10 @@ import (
 
 // site is a simulated Slurm, with the same groups in the PCS stand-in.
 type site struct {
-	t       *testing.T
-	slurm   *sim.Cluster
-	version *string
-	pcs     *pcstest.Server
+	t     *testing.T
+	slurm *sim.Cluster
+	edit  *func(*cluster.Snapshot)
+	pcs   *pcstest.Server
 }
 
 // newSite takes from cloud whatever Slurm doesn't know, such as login groups.
@@ -34,21 +34,22 @@ func newSite(t *testing.T, spec sim.Spec, cloud pcstest.Cluster) site {
 	for _, g := range spec.Groups {
 		cloud.Groups = append(cloud.Groups, pcstest.Group{Name: g.Name, Limits: fleet.Limits{Floor: g.Floor, Ceiling: g.Ceiling}, Spot: g.Spot})
 	}
-	s := site{t, sim.New(spec), new("25.11.2"), pcstest.Start(t, cloud)}
+	s := site{t, sim.New(spec), new(func(*cluster.Snapshot) {}), pcstest.Start(t, cloud)}
 	s.pcs.Setenv()
 	return s
 }
 
-// release gives the simulated Slurm a version.
-type release struct {
+// edited gives the simulated Slurm a version, and whatever else a test needs.
+type edited struct {
 	control.Slurm
-	version *string
+	edit *func(*cluster.Snapshot)
 }
 
-func (r release) Read(ctx context.Context) (*cluster.Snapshot, error) {
+func (r edited) Read(ctx context.Context) (*cluster.Snapshot, error) {
 	s, err := r.Slurm.Read(ctx)
 	if err == nil {
-		s.Settings.Version = *r.version
+		s.Settings.Version = "25.11.2"
+		(*r.edit)(s)
 	}
 	return s, err
 }
@@ -75,7 +76,7 @@ func (s site) host(text string) setup.Host {
 	return setup.Host{
 		Policy: p, UID: os.Geteuid(),
 		Connect: func(ctx context.Context, p *config.Policy) (control.World, error) {
-			world := control.World{Slurm: release{s.slurm.Slurm(), s.version}, Providers: map[config.Provider]fleet.Provider{}}
+			world := control.World{Slurm: edited{s.slurm.Slurm(), s.edit}, Providers: map[config.Provider]fleet.Provider{}}
 			if len(p.GroupsOf(config.ProviderPCS)) > 0 {
 				world.Providers[config.ProviderPCS] = must(pcs.New(ctx, p.PCS))(s.t)
 			}
