@@ -72,9 +72,8 @@ func TestInitAndDoctorKnowEachProvider(t *testing.T) {
 				h.Submit("true", "--partition=burst", "--nodes=4", "--mem=4G", "--hold")
 			}
 			out = h.sh(scalerd("doctor"))
-			t.Log(out)
 			if h.want(out, c.doctor, `^ok +cloud +burst: `+provider); joins {
-				h.want(out, `^ok +placeholders`)
+				h.want(out, `^ok +placeholders`, `^ok +suspend_time`)
 			}
 			h.want(h.sh(scalerd("plan")), `^No action to take`)
 		})

@@ -64,15 +64,13 @@ func TestREADMELeadsFromThePackageToAScaleUp(t *testing.T) {
 	if len(wants) > 0 {
 		t.Fatalf("the README lacks %v", wants)
 	}
-	policy := h.sh("cat /etc/scalerd/scalerd.toml")
-	t.Log(policy)
-	h.want(policy, `^bin_dir = "/opt/aws/pcs/scheduler/slurm-24.11/bin"`, `^region = "us-east-1"`)
-	h.want(h.sh("ps -o uid= -p $(cat /run/scalerd.pid)"), `^ *1$`)
+	h.want(h.sh("cat /etc/scalerd/scalerd.toml"), `^bin_dir = "/opt/aws/pcs/scheduler/slurm-24.11/bin"`, `^region = "us-east-1"`)
 
 	jobs := h.SubmitBatch(3)
 	h.sh(`sed -i '0,/^max = 1 /s//max = 3 /' /etc/scalerd/scalerd.toml`)
 	h.AwaitLimits("od", 0, 3)
 	jobs.Await(3, "RUNNING")
+	h.want(h.sh("ps -o uid= -p $(cat /run/scalerd.pid)"), `^ *1$`)
 	h.want(h.sh("sudo -u nobody scalerd status"), `^od +`, `raise_ceiling`)
 	jobs.Finish()
 	for _, line := range sudoLines(t, "docs/service.md") {

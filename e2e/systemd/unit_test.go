@@ -27,7 +27,7 @@ func TestUnitPassesVerify(t *testing.T) {
 	if err := os.WriteFile(path, []byte(strings.ReplaceAll(string(unit), "/usr/bin/scalerd", program)), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	out, err := exec.Command("systemd-analyze", "verify", "--recursive-errors=no", path).CombinedOutput()
+	out, err := exec.Command("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", path).CombinedOutput()
 	if err != nil || strings.Contains(string(out), "scalerd.service") {
 		t.Errorf("systemd-analyze verify: %v\n%s", err, out)
 	}

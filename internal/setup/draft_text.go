@@ -18,10 +18,10 @@ const preamble = `# scalerd's policy, as "scalerd init" found the cluster. The b
 # A running daemon picks up a save within two seconds. docs/policy.md has every key.
 `
 
-const observeFirst = `mode = "observe"        # "on" lets scalerd launch nodes, and end those that are idle or never join
+const observeFirst = `mode = "observe"        # "on" lets scalerd add machines, and end those that are idle or never join Slurm
 `
 
-const suggestedDefaults = `# idle_after = "5m"     # power a node down sooner than Slurm would
+const suggestedDefaults = `# idle_after = "5m"     # power a node down after this long without a job
 # learn = true          # choose spares and idle times from each group's history
 `
 
@@ -49,7 +49,7 @@ func (d *Draft) Text() string {
 	for _, k := range d.shared {
 		b.WriteString(k.String())
 	}
-	if d.provider.Lever().NodesJoin() {
+	if d.named {
 		b.WriteString(observeFirst)
 	}
 	b.WriteString(suggestedDefaults)

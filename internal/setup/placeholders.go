@@ -23,7 +23,7 @@ func slurmConf(s *cluster.Snapshot, groups []group) (lines []string) {
 		for _, line := range policy.Placeholders(&config.Group{Name: g.name, Max: g.Ceiling}, g.shape) {
 			lines = append(lines, unknown.Replace(line))
 		}
-		lines = append(lines, fmt.Sprintf("PartitionName=%s Nodes=%[1]s", g.name))
+		lines = append(lines, fmt.Sprintf("PartitionName=%s Nodes=%[1]s SuspendTime=INFINITE", g.name))
 		nodes += 2 * g.Ceiling // a node that joins stands beside its placeholder
 	}
 	if len(lines) > 0 && s.Settings.MaxNodeCount < nodes {
