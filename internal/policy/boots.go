@@ -33,6 +33,7 @@ type Launches struct {
 	// in which a node was paid for and never came up.
 	Strikes  int       `json:"strikes,omitempty"`
 	Missed   int       `json:"missed,omitempty"`
+	MissedIn int       `json:"missed_in,omitempty"` // the last strike that counted as missed
 	Struck   time.Time `json:"struck,omitzero"`
 	Until    time.Time `json:"until,omitzero"`
 	Cause    string    `json:"cause,omitempty"`
@@ -62,6 +63,11 @@ var launchFailures = []string{"failed to launch", "failure when resuming", "cycl
 func failedToLaunch(reason string) bool {
 	reason = strings.ToLower(reason)
 	return slices.ContainsFunc(launchFailures, func(words string) bool { return strings.Contains(reason, words) })
+}
+
+// failedHealthCheck knows the reasons of the PCS health agent and of LBNL's NHC.
+func failedHealthCheck(reason string) bool {
+	return strings.HasPrefix(reason, "pcs-healthcheck:") || strings.HasPrefix(reason, "NHC:")
 }
 
 // missedBoot reports whether Slurm, and no one else, gave up on the node.
@@ -162,6 +168,11 @@ func (l *Launches) bootEnded(in Input, boot *Boot, blind, excused bool, r *round
 	states, reason := &in.Slurm.States, in.Slurm.Nodes[boot.node].Reason
 	if states.Up.Has(boot.node) && !states.Down.Has(boot.node) {
 		r.cameUp++
+		if states.Drained.Has(boot.node) && failedHealthCheck(reason) {
+			r.fail(reason)
+			r.missed = true // paid for, and of no use
+			return
+		}
 		// A boot from before the failure says nothing of capacity since.
 		r.succeeded = r.succeeded || boot.Overdue || !boot.Since.Before(l.Struck)
 		if boot.Timed && !blind {
@@ -222,7 +233,7 @@ func (l *Launches) account(r round, g *config.Group, now time.Time) (struck bool
 	// A failure that nothing has tried again for so long says nothing of now.
 	stale := len(l.Boots) == 0 && !l.tripped() && now.Sub(l.Until) >= longestBackoff*g.Backoff
 	if (r.succeeded || stale) && r.failed == 0 {
-		l.Strikes, l.Missed, l.Until, l.Cause = 0, 0, time.Time{}, ""
+		l.Strikes, l.Missed, l.MissedIn, l.Until, l.Cause = 0, 0, 0, time.Time{}, ""
 	}
 	l.Failures += r.failed
 	// Failures during a back-off are of boots from before it.
@@ -232,7 +243,8 @@ func (l *Launches) account(r round, g *config.Group, now time.Time) (struck bool
 		wait := min(g.Backoff<<min(l.Strikes-1, longestBackoff), longestBackoff*g.Backoff)
 		l.Until = now.Add(jitter(wait, g.Name, now))
 	}
-	if r.missed && l.Missed < l.Strikes {
+	if r.missed && l.MissedIn < l.Strikes {
+		l.MissedIn = l.Strikes
 		if l.Missed++; l.tripped() {
 			l.Until = now.Add(breakerBackoff * g.Backoff)
 		}

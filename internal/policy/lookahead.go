@@ -36,7 +36,7 @@ func (d *decision) lookAhead() {
 	begins := map[uint32]time.Duration{}
 	var coming []cluster.Job
 	for _, u := range d.demand.Unhelped {
-		if in := u.Job.Eligible.Sub(d.Now); u.Cause == demand.BeginTime && in > 0 && in <= lead+raiseTime && u.Job.Restarts == 0 {
+		if in := u.Job.Eligible.Sub(d.Now); u.Cause == demand.BeginTime && in > 0 && in <= lead+raiseTime && (u.Job.Restarts == 0 || !d.delayed(u.Job)) {
 			job := *u.Job
 			begins[job.ID], job.Eligible = in, d.Now
 			coming = append(coming, job)
