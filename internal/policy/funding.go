@@ -16,14 +16,14 @@ type unit struct {
 
 func splitUnits(claims []demand.Claim) []unit {
 	var units []unit
-	for start, end := 0, 0; start < len(claims); start = end {
-		first := claims[start].Job
-		for end = start + 1; end < len(claims); end++ {
+	for len(claims) > 0 {
+		first, end := claims[0].Job, 1
+		for ; end < len(claims); end++ {
 			if job := claims[end].Job; (job != first || first.Tasks > 1) && (job.HetID == 0 || job.HetID != first.HetID) {
 				break
 			}
 		}
-		units = append(units, unit{claims: claims[start:end]})
+		units, claims = append(units, unit{claims: claims[:end]}), claims[end:]
 	}
 	return units
 }

@@ -86,11 +86,11 @@ func TestFailedLaunchesBackOffFallBackProbeAndReturn(t *testing.T) {
 func TestBackOffDoublesUpToTenTimes(t *testing.T) {
 	w := newWorld(t, `[group.a]; provider = "slurm"; max = 2; backoff = "1m"`).nodes("a", 2)
 	w.submit(1, 1, "a")
-	for _, minutes := range []time.Duration{1, 2, 4, 8, 10, 10} {
+	for _, minutes := range []float64{1, 2, 4, 8, 10, 10} {
 		w.after(time.Second).fail("a-1", noCapacity).cycle()
 		wait := w.group("a").BackoffUntil.Sub(w.now)
-		if wait > minutes*time.Minute || wait < minutes*48*time.Second {
-			t.Fatalf("back-off of %s, want about %d minutes", wait, minutes)
+		if wait.Minutes() > minutes || wait.Minutes() < 0.8*minutes {
+			t.Fatalf("back-off of %s, want about %g minutes", wait, minutes)
 		}
 		w.after(wait)
 	}
