@@ -2,54 +2,65 @@ package learn
 
 import "math"
 
-const day = 86400.0
+const (
+	day = 86400.0
+	// trifle keeps the ratios of small sums from swinging: a node-hour.
+	trifle = 3600.0
+)
 
 // account holds the spend on idle and booting nodes to its allowance, by moving
 // the price that the learner will pay to shorten a wait. Sums are in node-seconds.
 type account struct {
 	// Balance is the allowance that is yet to be spent.
 	Balance float64 `json:"balance"`
-	// Drift is the logarithm of the price at which the balance would stand still.
-	Drift float64 `json:"drift"`
-	// These fade over the account's memory. Watched is the time that they cover.
+
+	// The rest fade over memoryDays. Watched is the time that they cover.
+	Watched float64 `json:"watched"`
 	Spent   float64 `json:"spent"`
 	Shadow  float64 `json:"shadow"`
-	Watched float64 `json:"watched"`
+	Waits   float64 `json:"waits"`
+	// Paid is the logarithm of the price, summed over the shadow's spend.
+	Paid float64 `json:"paid"`
 }
 
-// settle enters what was spent, and what a plain timeout would have. While held,
-// the learner can't have the spares that it wants, and saves nothing up.
-func (a *account) settle(elapsed, spent, shadow, overhead float64, held bool) {
-	kept := 1 / (1 + elapsed/(memoryDays*day))
-	a.Spent = a.Spent*kept + spent
-	a.Shadow = a.Shadow*kept + shadow
-	a.Watched = a.Watched*kept + elapsed
-	gain := overhead*shadow - spent
-	if held && a.Balance >= 0 {
-		gain = min(gain, 0)
+// entry is what happened between two readings.
+type entry struct {
+	elapsed, spent, shadow float64
+	waits                  float64 // seconds that the new jobs would wait, if each waited for a boot
+	logPrice               float64
+	held                   bool // the learner couldn't have the spares that it wanted
+}
+
+func (a *account) settle(e entry, overhead float64) {
+	balance := a.Balance + overhead*e.shadow - e.spent
+	if e.held {
+		// What is left over says nothing about the price, and isn't saved up.
+		balance = min(balance, max(a.Balance, 0))
+	} else {
+		kept := 1 / (1 + e.elapsed/(memoryDays*day))
+		a.Watched = a.Watched*kept + e.elapsed
+		a.Spent = a.Spent*kept + e.spent
+		a.Shadow = a.Shadow*kept + e.shadow
+		a.Waits = a.Waits*kept + e.waits
+		a.Paid = a.Paid*kept + e.logPrice*e.shadow
 	}
-	daily := a.daily(overhead)
-	a.Balance = min(a.Balance+gain, mostCredit*daily)
-	if lead := a.lead(overhead); !held || lead < 0 {
-		a.Drift += driftGain * lead * elapsed / min(a.Watched*youngDay+3600, day)
-		a.Drift = min(max(a.Drift, -7), 6)
-	}
+	limit := mostCredit * (overhead*a.Shadow/max(a.Watched, day)*day + trifle)
+	a.Balance = max(min(balance, limit), -limit)
 }
 
-func (a *account) daily(overhead float64) float64 {
-	return overhead * a.Shadow / max(a.Watched, 1) * day
-}
+// lead is the balance as a part of the allowance that the account remembers.
+func (a *account) lead(overhead float64) float64 { return a.Balance / (overhead*a.Shadow + trifle) }
 
-// lead is the balance in days' worth of the allowance. A young account has
-// shorter days, so that it finds the site's price soon.
-func (a *account) lead(overhead float64) float64 {
-	unit := a.daily(overhead)*min(a.Watched*youngDay/day, 1) + 3600
-	return max(a.Balance/unit, -20)
-}
-
-// price is the node-seconds that are worth paying to save a job one second.
-func (a *account) price(overhead float64) float64 {
+// logPrice is the logarithm of the node-seconds that are worth paying to save a
+// job one second. It is the price that would have met the allowance so far, or
+// at first a guess from the allowance for each job, and leans toward evening
+// the balance.
+func (a *account) logPrice(overhead float64) float64 {
+	guess := math.Log(firstPrice) + firstSlope*math.Log((a.Shadow+trifle)/(a.Waits+trifle)) + stiffness*math.Log(overhead)
+	even := (a.Paid+guess)/(a.Shadow+1) + stiffness*math.Log((overhead*a.Shadow+trifle)/(a.Spent+trifle))
+	trust := a.Watched / (a.Watched + trustDays*day)
 	lead := a.lead(overhead)
 	debt := min(lead+easyDebt, 0)
-	return firstPrice * overhead * overhead * math.Exp(min(a.Drift+leadGain*lead-debtGain*debt*debt, 8))
+	lean := max(min(leadGain*lead+debtGain*debt, mostLean), -2*mostLean)
+	return max(min(guess+trust*(even-guess)+lean, mostLogPrice), leastLogPrice)
 }

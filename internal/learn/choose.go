@@ -16,32 +16,28 @@ func (l *Learner) Choose(spares int) Choice {
 	if l.latest == nil {
 		return c
 	}
+	// Gains and costs are in nodes, for as long as the choice stands.
 	var keepGain [numHorizons]float32
 	var served, wakeGain, bestKeep, bestWake float32
+	bootWorth := min(1+bootWorthPerPrice*l.price, mostBootWorth)
 	for d := range l.latest.rows {
 		f := &l.latest.rows[d].forecast
 		depth := min(depths[d], l.room)
-		price := l.price * (1 + widthBonus*float32(depth))
 		// The part of this depth that is already up or booting.
 		part := min(max(float32(spares-below(d))/float32(depth-below(d)), 0), 1)
 		served += f[jobsHead] + f[jobsHead+1]
-		var gain, wake float32
-		for h := range horizons {
-			jobs, boots := price*f[jobsHead+h], float32(depths[d])*f[bootsHead+h]
-			gain += jobs + keepBoots*boots
-			wake += wakeWeights[h] * (jobs + wakeBoots*boots)
-			if part > 0 {
-				keepGain[h] += gain * keepWeights[h] / float32(horizons[h]) * (part + (1-part)*partCredit)
-				if net := keepGain[h] - float32(min(depth, spares)); net > bestKeep {
-					bestKeep, c.Keep = net, min(depth, spares)
-				}
+		var gain float32
+		for h, end := range horizons {
+			waits := l.price * f[jobsHead+h]
+			gain += waits + bootWorth*float32(depths[d])*f[bootsHead+h]
+			keepGain[h] += gain * part * keepWeights[h] / float32(end)
+			wakeGain += waits * (1 - part) * wakeWeights[h]
+			if net := keepGain[h] - float32(min(depth, spares)); net > bestKeep {
+				bestKeep, c.Keep = net, min(depth, spares)
 			}
 		}
-		if part < 1 {
-			wakeGain += wake * (1 - part)
-			if net := wakeGain - float32(depth-spares); net > bestWake {
-				bestWake, c.Wake, c.JobsPerBoot = net, depth, float64(served)
-			}
+		if net := wakeGain - float32(depth-spares); depth > spares && net > bestWake && !l.tracker.full {
+			bestWake, c.Wake, c.JobsPerBoot = net, depth, float64(served)
 		}
 	}
 	c.Keep = max(c.Keep, c.Wake)

@@ -23,20 +23,20 @@ type deck struct {
 func (d *deck) add(l *lesson) (due int) {
 	for depth := range l.rows {
 		r := &l.rows[depth]
-		chance := float32(1)
+		chance := dealShare
 		if r.outcome.sum() == 0 {
-			chance = min(r.forecast.sum()+0.01, 1)
+			chance *= min(r.forecast.sum()+0.01, 1)
 		}
 		if d.owed += chance; d.owed < 1 {
 			continue
 		}
 		d.owed--
-		if e := (example{l.shared, *r, depth, 1 / chance}); len(d.examples) < deckSize {
+		if e := (example{l.shared, *r, depth, dealShare / chance}); len(d.examples) < deckSize {
 			d.examples = append(d.examples, e)
 		} else {
 			*d.draw() = e
 		}
-		if len(d.examples) >= deckSize/8 {
+		if len(d.examples) >= leastDeck {
 			due++
 		}
 	}

@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	numShared = 24 // features of the group
-	numOwn    = 20 // features of one depth
+	numShared = 30 // features of the group
+	numOwn    = 24 // features of one depth
 )
 
 // describe fills in a lesson's features. They are logarithms of times in boots
 // and of counts, scaled to about ±2, so that they mean the same at every site.
 func (h *history) describe(l *lesson, t *tracker, boot float64, room int, now time.Time) {
 	all := &h.All
-	young, younger := t.youth(boot)
+	running := t.survey(boot)
 	var day float32
 	for _, jobs := range h.Hours {
 		day += jobs
@@ -23,12 +23,13 @@ func (h *history) describe(l *lesson, t *tracker, boot float64, room int, now ti
 		h.age(all.Arrived), h.age(all.Ended), logAge(float64(all.Gap)), h.due(all),
 		h.recency(all.Arrived), h.recency(all.Ended),
 		h.rate(all, 0), h.rate(all, 1), h.rate(all, 2), h.rate(all, 3), h.rate(all, 4), logCount(all.Ends),
-		logCount(h.LastArrival), logCount(h.LastEnd), logAge(float64(h.LastRun)), h.UsualRun, h.Sharing,
+		logCount(h.LastArrival), logCount(h.LastEnd), logAge(float64(h.LastRun)), all.Run, h.Sharing,
 		logCount(float32(t.demand)) - 1,
 		h.Sharing * logCount(4*float32(max(float64(t.demand)-t.size, 0))),
-		logCount(float32(t.waiting)), logCount(float32(young)), logCount(float32(younger)),
+		logCount(float32(t.waiting)), logCount(running.young), logCount(running.younger),
 		log2((h.Hours[now.UTC().Hour()]+3)/(day/hoursPerDay+3)) / 2,
-		flag(t.size == 0),
+		flag(t.size == 0), flag(t.full), h.age(all.Burst), h.beat(all),
+		signedLog(float32(t.demand) - h.Usual[0]), signedLog(float32(t.demand) - h.Usual[1]), h.Repeats,
 	}
 
 	var tops [numDepths + 1][2]float32
@@ -62,6 +63,7 @@ func (h *history) describe(l *lesson, t *tracker, boot float64, room int, now ti
 			h.rate(s, 0), h.rate(s, 1), h.rate(s, 2), h.rate(s, 3), h.rate(s, 4), logCount(4 * s.Ends),
 			logRate(h.Hits[d][0] + 0.1/(h.Watched[2]+1)), logRate(h.Hits[d][1] + 0.1/(h.Watched[4]+1)),
 			logCount(8 * tops[d][0]), logCount(8 * tops[d][1]),
+			h.beat(s), logCount(4 * running.jobs[d]), s.Run, flag(depthOf(int(h.Usual[1])-t.demand) >= d && int(h.Usual[1]) > t.demand),
 		}})
 	}
 }
@@ -76,6 +78,14 @@ func (h *history) due(s *stream) float32 {
 	early := s.Gap - float32(h.Clock-s.Arrived) - 1
 	return flag(s.Gap > 1) * 2 / (1 + early*early)
 }
+
+// beat is the same for bursts, and is higher the steadier their period has been.
+func (h *history) beat(s *stream) float32 {
+	early := s.Period - float32(h.Clock-s.Burst) - 0.75
+	return s.Steady * 4 / (1 + 2*early*early)
+}
+
+func signedLog(n float32) float32 { return logCount(max(n, 0)) - logCount(max(-n, 0)) }
 
 func (h *history) rate(s *stream, span int) float32 {
 	return logRate((s.Arrivals[span] + 0.1) / (h.Watched[span] + 1))

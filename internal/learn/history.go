@@ -52,11 +52,12 @@ type history struct {
 	// Tops are the levels to which the latest jobs took demand.
 	Tops []mark `json:"tops"`
 
-	LastArrival float32 `json:"last_arrival"` // size
-	LastEnd     float32 `json:"last_end"`     // size
-	LastRun     float32 `json:"last_run"`
-	UsualRun    float32 `json:"usual_run"` // a mean of logarithms
-	Sharing     float32 `json:"sharing"`   // part of the latest jobs that can share a node
+	LastArrival float32    `json:"last_arrival"` // size
+	LastEnd     float32    `json:"last_end"`     // size
+	LastRun     float32    `json:"last_run"`
+	Repeats     float32    `json:"repeats"` // part of the latest jobs that were as wide as the one before
+	Usual       [2]float32 `json:"usual"`   // demand, over two spans
+	Sharing     float32    `json:"sharing"` // part of the latest jobs that can share a node
 }
 
 // stream sums up the jobs of one size, or all of them.
@@ -65,7 +66,13 @@ type stream struct {
 	Ended    float64           `json:"ended"`
 	Gap      float32           `json:"gap"` // between the last two arrivals
 	Arrivals [numSpans]float32 `json:"arrivals"`
-	Ends     float32           `json:"ends"`
+	// Burst is the last arrival after a lull, and Period the time from the one
+	// before. Steady is how often one period has been like the last.
+	Burst  float64 `json:"burst"`
+	Period float32 `json:"period"`
+	Steady float32 `json:"steady"`
+	Run    float32 `json:"run"` // a mean of the logarithms of run times
+	Ends   float32 `json:"ends"`
 }
 
 type mark struct {
@@ -75,6 +82,11 @@ type mark struct {
 
 func (h *history) arrive(j *job, level int, now time.Time) {
 	for _, s := range h.streams(j) {
+		if h.Clock-s.Arrived > 0.75 {
+			period := float32(h.Clock - s.Burst)
+			s.Steady += (flag(max(period-s.Period, s.Period-period) < 0.3) - s.Steady) / 4
+			s.Burst, s.Period = h.Clock, period
+		}
 		if s.Arrived < h.Clock {
 			s.Gap, s.Arrived = float32(h.Clock-s.Arrived), h.Clock
 		}
@@ -85,6 +97,7 @@ func (h *history) arrive(j *job, level int, now time.Time) {
 	if h.All.Arrivals[0] < 3 { // a burst counts for little
 		h.Hours[now.UTC().Hour()]++
 	}
+	h.Repeats += (flag(h.LastArrival == float32(j.size)) - h.Repeats) / 8
 	h.LastArrival = float32(j.size)
 	h.Sharing += (flag(j.size < 1) - h.Sharing) / 8
 	h.Tops = appendMark(h.Tops, mark{h.Clock, level})
@@ -95,13 +108,13 @@ func (h *history) end(j *job, boot float64) {
 	for _, s := range h.streams(j) {
 		s.Ended = h.Clock
 		s.Ends++
+		s.Run += (logAge(j.ran/boot) - s.Run) / 8
 	}
 	h.LastEnd, h.LastRun = float32(j.size), float32(j.ran/boot)
-	h.UsualRun += (logAge(j.ran/boot) - h.UsualRun) / 8
 }
 
 func (h *history) streams(j *job) [2]*stream {
-	return [2]*stream{&h.All, &h.Sizes[min(depthOf(j.nodes()), numDepths-1)]}
+	return [2]*stream{&h.All, &h.Sizes[j.sizeClass()]}
 }
 
 // reach records that demand is at a level now.
@@ -120,8 +133,8 @@ func appendMark(marks []mark, m mark) []mark {
 	return append(marks, m)
 }
 
-// fade brings the counts up to the clock.
-func (h *history) fade() {
+// fade brings the counts up to the clock, given the demand since the last time.
+func (h *history) fade(demand int) {
 	elapsed := h.Clock - h.Faded
 	h.Faded = h.Clock
 	var kept [numSpans]float32
@@ -129,6 +142,9 @@ func (h *history) fade() {
 		k := math.Exp(-elapsed / span)
 		kept[i] = float32(k)
 		h.Watched[i] = h.Watched[i]*kept[i] + float32(span*(1-k))
+	}
+	for i, usual := range h.Usual {
+		h.Usual[i] = faded(usual, kept[1+i]) + float32(demand)*(1-kept[1+i])
 	}
 	h.All.fade(&kept)
 	for d := range h.Sizes {

@@ -14,6 +14,7 @@ import (
 type job struct {
 	id    uint32
 	size  float64 // in nodes, a fraction if it can share one; 0 if it is another group's
+	class int     // the depth that its size belongs to
 	node  int     // one of its nodes
 	phase phase
 	brief bool // no reading showed it
@@ -38,6 +39,8 @@ const (
 
 func (j *job) nodes() int { return wholeNodes(j.size) }
 
+func (j *job) sizeClass() int { return min(depthOf(j.nodes()), numDepths-1) }
+
 func wholeNodes(size float64) int { return int(math.Ceil(size - slack)) }
 
 // tracker turns successive snapshots into arrivals and ends.
@@ -59,7 +62,8 @@ type tracker struct {
 type load struct {
 	demand int // nodes that jobs hold or wait for
 	spares int
-	unused int // nodes above the floor that are paid for and run no job
+	full   bool // the next job is too wide for what max leaves
+	unused int  // nodes above the floor that are paid for and run no job
 	// Sizes of the jobs that are yet to start, and of all jobs.
 	waiting, size float64
 }
@@ -109,9 +113,9 @@ func (t *tracker) read(r *Reading, elapsed float64) {
 		}
 	}
 	busy := awake.Len() - awake.Minus(states.Busy).Len()
-	for _, seen := range r.Waiting {
+	for seen := range r.Pending {
 		size, room := askedSize(seen.Request, r.nodeCPUs()), float64(r.Max-busy)-queuedSize
-		if size > room {
+		if t.full = size > room; t.full || !r.Late {
 			break
 		}
 		if j := find(seen); j.phase == unseen {
@@ -146,6 +150,7 @@ func (t *tracker) advance(j *job, seen *cluster.Job, r *Reading, elapsed float64
 	}
 	if j.phase < bound {
 		j.size, j.node = heldSize(seen, r)
+		j.class = j.sizeClass()
 		if j.size > 0 {
 			t.placed = append(t.placed, j)
 		}
@@ -236,15 +241,21 @@ func askedSize(request *cluster.Request, nodeCPUs int) float64 {
 	return size
 }
 
-// youth returns the sizes of the running jobs, each counted for less the longer
-// that it has run, on two scales. Young jobs are the ones that end soon.
-func (t *tracker) youth(boot float64) (young, younger float64) {
+// survey sums up the running jobs by their age, since the young end soon.
+type survey struct {
+	young, younger float32            // sizes, each counted for less the longer it has run
+	jobs           [numDepths]float32 // of each size, counted like young
+}
+
+func (t *tracker) survey(boot float64) (s survey) {
 	for _, j := range t.order {
-		if j.phase == running {
-			age := (t.now - j.started) / boot
-			young += j.size / (1 + age*age/16)
-			younger += j.size / (1 + age*age*4)
+		if j.phase == running && j.size > 0 {
+			age, size := float32((t.now-j.started)/boot), float32(j.size)
+			youth := 1 / (1 + age*age/16)
+			s.young += size * youth
+			s.younger += size / (1 + age*age*4)
+			s.jobs[j.class] += youth
 		}
 	}
-	return young, younger
+	return s
 }

@@ -4,6 +4,8 @@
 package learn
 
 import (
+	"iter"
+	"math"
 	"time"
 
 	"scalerd/internal/cluster"
@@ -15,8 +17,10 @@ type Reading struct {
 	Now   time.Time
 	Slurm *cluster.Snapshot
 	Nodes nodeset.Set
-	// Waiting are the jobs that stay pending while nodes boot for them.
-	Waiting    []*cluster.Job
+	// Pending yields the jobs that wait for nothing but nodes such as the group's.
+	// With Late, they stay pending while nodes boot for them.
+	Pending    iter.Seq[*cluster.Job]
+	Late       bool
 	Floor, Max int
 	CannotWake bool // spares can only be kept
 
@@ -47,14 +51,22 @@ type Learner struct {
 	latest  *lesson
 	spare   *lesson // one that is done with, for its memory
 	deck    deck
+	// The pupil is trained, and the network that forecasts is its steadier average.
+	pupil network
+	steps int
 
 	room     int // nodes that the group may have beyond its demand
 	price    float32
+	logPrice float64
 	shortFor float64 // seconds for which the group has had fewer spares than chosen
 }
 
-// lessonGap is the least time between two lessons, in boots.
-const lessonGap = 1.0 / 16
+const (
+	// lessonGap is the least time between two lessons, in boots.
+	lessonGap = 1.0 / 16
+	// suspendDelay is half the time between Slurm's looks for idle nodes.
+	suspendDelay = 5 * time.Second
+)
 
 // Observe learns from a reading.
 func (l *Learner) Observe(r Reading) {
@@ -68,23 +80,28 @@ func (l *Learner) Observe(r Reading) {
 	}
 	// Nothing can be foreseen on a finer scale than the cycle's.
 	boot := max(r.Boot, r.Interval, time.Second).Seconds()
-	rules := terms{boot: r.Boot.Seconds(), timeout: (r.IdleAfter + r.Interval/2).Seconds(), floor: r.Floor, most: r.Max}
+	rules := terms{boot: r.Boot.Seconds(), timeout: (r.IdleAfter + suspendDelay).Seconds(), floor: r.Floor, most: r.Max}
 	l.state.Seen = r.Now
+	demandBefore := t.demand
 	h.Clock += min(max(elapsed/boot, 0), longAgo)
 
 	if l.latest == nil || elapsed < 0 || elapsed > max(boot, 60)+2*r.Interval.Seconds() {
 		l.resume(&r, rules)
 	} else {
 		t.read(&r, elapsed)
-		l.state.Account.settle(elapsed, float64(t.unused)*elapsed, l.shadow.follow(t, rules), r.Overhead, l.shortFor > boot)
+		l.state.Account.settle(entry{
+			elapsed: elapsed, spent: float64(t.unused) * elapsed, shadow: l.shadow.follow(t, rules),
+			waits: float64(len(t.placed)) * boot, logPrice: l.logPrice, held: l.shortFor > boot,
+		}, r.Overhead)
 	}
 	if room := max(r.Max-t.demand, 0); len(t.arrived)+len(t.ended) > 0 || room != l.room || l.stale() {
 		l.room = room
-		h.fade()
+		h.fade(demandBefore)
 		l.recordJobs(boot, r.Now)
 		l.study()
 		l.forecast(boot, r.Now)
-		l.price = float32(l.state.Account.price(r.Overhead))
+		l.logPrice = l.state.Account.logPrice(r.Overhead)
+		l.price = float32(math.Exp(l.logPrice))
 	}
 	h.reach(t.demand)
 	if l.shortFor += max(elapsed, 0); r.CannotWake || l.Choose(t.spares).Wake <= t.spares {
@@ -98,7 +115,7 @@ func (l *Learner) resume(r *Reading, rules terms) {
 	l.tracker = tracker{jobs: map[uint32]*job{}}
 	l.tracker.read(r, 0)
 	l.shadow.seed(&l.tracker, rules)
-	l.tracker.arrived = nil
+	l.tracker.arrived, l.pupil = nil, l.state.Network
 	l.lessons, l.journal, l.latest, l.shortFor = nil, nil, nil, 0
 }
 
@@ -146,7 +163,10 @@ func (l *Learner) study() {
 		lesson.grade(l.journal)
 		l.state.History.hit(lesson)
 		for range l.deck.add(lesson) * draws {
-			l.state.Network.descend(&l.state.Network, l.deck.draw(), learningRate, worstMiss)
+			l.pupil.descend(&l.pupil, l.deck.draw(), learningRate, worstMiss)
+			if l.steps++; l.steps%blendEvery == 0 {
+				l.state.Network.blend(&l.pupil, blendShare)
+			}
 		}
 	}
 }

@@ -49,7 +49,9 @@ func (j *journal) dropUntil(at float64) {
 // counted as if each had started at once.
 func (l *lesson) grade(events journal) {
 	var overstay float64
-	peak, h := 0, 0
+	// peaks are the new highs of demand, and booted the highest that is a boot old.
+	var peaks []mark
+	peak, booted, h := 0, 0, 0
 	for _, e := range events {
 		for e.at-l.at > horizons[h]+slack {
 			if h++; h == numHorizons {
@@ -64,10 +66,17 @@ func (l *lesson) grade(events journal) {
 		if e.overstay != 0 || depth <= 0 {
 			continue
 		}
+		for len(peaks) > 0 && e.at-peaks[0].At > 1 {
+			booted, peaks = peaks[0].Level, peaks[1:]
+		}
+		// Without spares, each job would boot its own nodes until the first were up.
+		boots := max(min(e.job.size, float64(depth-booted)), float64(min(e.job.nodes(), depth-peak)), 0)
 		if d := depthOf(depth); d < len(l.rows) {
 			l.rows[d].outcome[jobsHead+h]++
-			l.rows[d].outcome[bootsHead+h] += float32(min(e.job.nodes(), max(depth-peak, 0))) / float32(depths[d])
+			l.rows[d].outcome[bootsHead+h] += float32(boots) / float32(depths[d])
 		}
-		peak = max(peak, depth)
+		if depth > peak {
+			peak, peaks = depth, append(peaks, mark{e.at, depth})
+		}
 	}
 }

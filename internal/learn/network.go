@@ -11,10 +11,12 @@ const (
 	numHorizons = len(horizons)
 )
 
-// horizons end this many boots ahead, and each begins where the last one ends.
+// horizons end this many boots ahead, and each begins where the one before ends.
+// No choice rests on the last, which only gives the network more to learn from.
 var horizons = [...]float64{0.25, 1, 2.5, 6}
 
 // network is a Poisson regression with one hidden layer, shared by all depths.
+// Its outputs are logarithms to base 2.
 type network struct {
 	Shared [numHidden][numShared]float32 `json:"shared"`
 	Own    [numHidden][numOwn]float32    `json:"own"`
@@ -108,6 +110,28 @@ func (n *network) descend(into *network, e *example, rate, worst float32) {
 		}
 		for i, f := range &e.shared {
 			into.Shared[u][i] += pull * f
+		}
+	}
+}
+
+// layers lists all the weights, with Site's last.
+func (n *network) layers() [][]float32 {
+	layers := append(make([][]float32, 0, 2+3*numHidden+numDepths), n.Bias[:], n.Base[:])
+	for u := range numHidden {
+		layers = append(layers, n.Shared[u][:], n.Own[u][:], n.Out[u][:])
+	}
+	for d := range n.Site {
+		layers = append(layers, n.Site[d][:])
+	}
+	return layers
+}
+
+// blend moves the weights a share of the way to another network's.
+func (n *network) blend(toward *network, share float32) {
+	targets := toward.layers()
+	for k, layer := range n.layers() {
+		for i, target := range targets[k] {
+			layer[i] += (target - layer[i]) * share
 		}
 	}
 }

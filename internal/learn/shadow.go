@@ -31,6 +31,7 @@ type shadowNode struct {
 	on    bool
 	used  float64 // share of it that jobs hold
 	since float64 // when its jobs can start or, with none, when the last one ended
+	paid  float64 // up to when its time without a job has been charged
 }
 
 // placement is where and when a job runs in the shadow.
@@ -44,19 +45,12 @@ func (j *job) finish() float64 { return j.start + j.ran }
 // slack absorbs the rounding of shares such as a third.
 const slack = 1e-6
 
-// seed starts the shadow as a copy of the real group.
+// seed starts the shadow with the jobs that the group holds, and no spares.
 func (s *shadow) seed(t *tracker, rules terms) {
 	*s = shadow{terms: rules, nodes: make([]shadowNode, rules.most)}
 	s.boot = 0
 	for _, j := range t.placed {
 		s.place(j)
-	}
-	// Whether a timeout would have these up is unknown, so they go sooner.
-	for i, spares := 0, t.spares; i < len(s.nodes) && spares > 0; i++ {
-		if !s.nodes[i].on {
-			s.nodes[i] = shadowNode{on: true, since: -rules.timeout}
-			spares--
-		}
 	}
 	s.spent = 0
 }
@@ -79,7 +73,9 @@ func (s *shadow) follow(t *tracker, rules terms) float64 {
 	if s.now-s.swept >= rules.boot {
 		s.swept = s.now
 		for i := range s.nodes {
-			s.expire(i)
+			if n := &s.nodes[i]; n.on && n.used < slack && !s.expire(i) {
+				s.charge(i, s.now)
+			}
 		}
 	}
 	return s.spent
@@ -132,10 +128,10 @@ func (s *shadow) place(j *job) bool {
 	for _, i := range held {
 		n := &s.nodes[i]
 		if !n.on {
-			n.since = s.now
+			n.paid = s.now
 		}
 		if n.used < slack {
-			s.charge(i, j.start-max(n.since, 0))
+			s.charge(i, j.start)
 			n.on, n.since = true, j.start
 		}
 		n.used += min(j.size, 1)
@@ -183,7 +179,7 @@ func (s *shadow) release(j *job) {
 	for _, i := range j.held {
 		n := &s.nodes[i]
 		if n.used -= min(j.size, 1); n.used < slack {
-			n.used, n.since = 0, s.now
+			n.used, n.since, n.paid = 0, s.now, s.now
 		}
 	}
 }
@@ -194,14 +190,17 @@ func (s *shadow) expire(i int) bool {
 	if !n.on || n.used > slack || i < s.floor || s.now-n.since < s.timeout {
 		return false
 	}
-	s.charge(i, s.timeout+min(n.since, 0))
+	s.charge(i, n.since+s.timeout)
 	n.on = false
 	return true
 }
 
-// charge leaves out the floor, which is up under any policy.
-func (s *shadow) charge(node int, seconds float64) {
-	if node >= s.floor {
-		s.spent += max(seconds, 0)
+// charge pays for a node up to a time. The floor is up under any policy, and
+// so is left out.
+func (s *shadow) charge(i int, until float64) {
+	n := &s.nodes[i]
+	if i >= s.floor {
+		s.spent += max(until-n.paid, 0)
 	}
+	n.paid = until
 }

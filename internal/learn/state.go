@@ -9,7 +9,7 @@ import (
 )
 
 // format changes with the meaning or the shape of anything in the state.
-const format = 1
+const format = 2
 
 // state is what survives a restart.
 type state struct {
@@ -38,7 +38,7 @@ func newState(now time.Time) state {
 // sound reports whether the state is of this format and its numbers are still
 // numbers. Any that isn't soon spreads to one of those tried here.
 func (s *state) sound() bool {
-	sum := float64(s.Network.Base[0]+s.Network.Bias[0]) + s.History.Clock + s.Account.Balance + s.Account.Drift
+	sum := float64(s.Network.Base[0]+s.Network.Bias[0]) + s.History.Clock + s.Account.Balance + s.Account.Paid
 	return s.Format == format && !math.IsNaN(sum-sum) //nolint:staticcheck // infinity less itself is NaN
 }
 

@@ -17,7 +17,7 @@ func (c *Course) Take(l *Learner) {
 }
 
 const (
-	trainSteps = 30000
+	trainSteps = 36000
 	trainBatch = 256
 	trainRate  = 0.01
 	trainDecay = 0.02
@@ -42,7 +42,7 @@ func train(courses []*Course, steps int) *network {
 		gradient = network{}
 		for i := range trainBatch {
 			examples := courses[(step+i)%len(courses)].examples
-			n.descend(&gradient, &examples[random.IntN(len(examples))], 1, 2*worstMiss)
+			n.descend(&gradient, &examples[random.IntN(len(examples))], 1, 4*worstMiss)
 		}
 		rate := trainRate * min(float64(step)/200, 1) * (1 - float64(step)/float64(steps))
 		for i, w := range weights {
@@ -56,13 +56,9 @@ func train(courses []*Course, steps int) *network {
 }
 
 // general lists the weights that all sites start with.
-func (n *network) general() []*float32 {
-	layers := [][]float32{n.Bias[:], n.Base[:]}
-	for u := range numHidden {
-		layers = append(layers, n.Shared[u][:], n.Own[u][:], n.Out[u][:])
-	}
-	var weights []*float32
-	for _, layer := range layers {
+func (n *network) general() (weights []*float32) {
+	layers := n.layers()
+	for _, layer := range layers[:len(layers)-numDepths] {
 		for i := range layer {
 			weights = append(weights, &layer[i])
 		}

@@ -1,47 +1,63 @@
 package learn
 
-// The constants that were set by replaying job logs. Every site has the same.
+// These constants were set by replaying job logs, and are the same at every site.
 
 // Choosing spares.
 const (
-	// A wait counts for this much more with each node of the depth.
-	widthBonus float32 = 0
-	// The weight of a boot saved, in keeping a spare and in waking one.
-	keepBoots float32 = 1
-	wakeBoots float32 = 0
-	// Spares that fill part of a depth earn this much of the rest's gain.
-	partCredit float32 = 0
+	// A boot that a kept spare saves is worth one boot, and more as the price
+	// allows, up to mostBootWorth. That favours the wide jobs, which save most.
+	bootWorthPerPrice float32 = 0.25
+	mostBootWorth     float32 = 2.5
 )
 
 // The weight of each horizon's gain. Waking is the more cautious, because a boot
-// is paid for whole and a kept node can be dropped at any time.
+// is paid for whole and a kept node can be dropped at any time. A distant job
+// counts for little, since there is still time to boot for it.
 var (
-	keepWeights = [numHorizons]float32{1, 1, 1, 1}
-	wakeWeights = [numHorizons]float32{0.2, 0.2, 0.05, 0}
+	keepWeights = [numHorizons]float32{0.9, 0.9, 0.4, 0}
+	wakeWeights = [numHorizons]float32{0.3, 0.33, 0.015, 0}
 )
 
 // Learning.
 const (
 	learningRate float32 = 0.0001
-	siteRate     float32 = 1 // for the weights of one depth, times learningRate
-	// Busy moments would drown out the quiet ones, where spares are in doubt.
+	siteRate     float32 = 5 // for the weights of one depth, times learningRate
+	// Without damping, busy moments drown out the quiet ones, where spares are in doubt.
 	damping float32 = 0.3
 	// No example counts as a miss by more than this many jobs.
-	worstMiss float32 = 20
-	deckSize  int     = 8192
-	draws     int     = 1 // from the deck, for each example that joins it
+	worstMiss float32 = 10
+
+	// After so many steps, the network moves this share of the way to its pupil.
+	blendEvery int     = 128
+	blendShare float32 = 0.02
+
+	// Neighbouring lessons are much alike, so only this share joins the deck.
+	dealShare float32 = 0.33
+	leastDeck int     = 1024 // examples before any is drawn
+	deckSize  int     = 12288
+	draws     int     = 2 // for each example that joins
 )
 
-// Holding the spend. Leads are in days' worth of the allowance.
+// Holding the spend.
 const (
-	firstPrice float64 = 50
-	leadGain   float64 = 0.5 // of the price's logarithm, for each day of lead
-	driftGain  float64 = 0.1 // the same, for each day that the lead lasts
-	// Beyond this much debt, the price falls with the debt's square.
-	easyDebt   float64 = 1
-	debtGain   float64 = 0.3
-	mostCredit float64 = 5
+	// The first guess at the price is firstPrice where the timeout spends one boot
+	// for each job, and grows with this power of that spend.
+	firstPrice float64 = 10
+	firstSlope float64 = 0.8
+	trustDays  float64 = 1 // after which experience weighs as much as the guess
+	// The price goes with about this power of the spend.
+	stiffness float64 = 2.5
+
+	// The price's logarithm leans by leadGain times the lead, and by debtGain
+	// times any debt beyond easyDebt.
+	leadGain float64 = 4
+	easyDebt float64 = 0.03
+	debtGain float64 = 4
+	mostLean float64 = 1
+	// Below the least price, waits grow and nothing more is saved.
+	leastLogPrice float64 = 0.5
+	mostLogPrice  float64 = 10
+
+	mostCredit float64 = 5 // days' allowance, and the same of debt
 	memoryDays float64 = 14
-	// A new account's day is this part of its age.
-	youngDay float64 = 0.3
 )

@@ -3,19 +3,21 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"scalerd/internal/cluster"
 	"scalerd/internal/config"
 	"scalerd/internal/demand"
 	"scalerd/internal/learn"
+	"scalerd/internal/nodeset"
 )
 
 const (
 	// learnSuspendTime is the least SuspendTime that leaves the learner free to
 	// keep a spare through a lull.
 	learnSuspendTime = time.Hour
+	// schedulerRound is the longest that Slurm takes, by default, to try its queue.
+	schedulerRound = time.Minute
 	// mostWaiting bounds the pending jobs that the learner is shown in a cycle.
 	mostWaiting = 512
 )
@@ -31,19 +33,18 @@ func (g *GroupMemory) observeJobs(in Input, facts Facts) {
 	}
 	d := decision{Input: in}
 	now, _ := facts.Config.At(in.Now, d.lead(g))
+	seen := &group{Group: now, nodes: facts.Nodes.Minus(in.Slurm.States.Future)}
 	r := learn.Reading{
-		Now: in.Now, Slurm: in.Slurm, Nodes: facts.Nodes.Minus(in.Slurm.States.Future),
+		Now: in.Now, Slurm: in.Slurm, Nodes: seen.nodes, Late: now.Binding == config.BindLate,
 		Floor: now.Min, Max: now.Max, CannotWake: g.Trial.Verdict == Ignored,
 		Boot: cmp.Or(g.Launches.BootTime, untimedBoot), Interval: in.Policy.Daemon.Interval, Overhead: now.Overhead,
 	}
-	r.IdleAfter = d.idleAfter(&group{Group: now}, r.Nodes)
-	if now.Binding == config.BindLate {
+	r.IdleAfter = d.idleAfter(seen, seen.nodes)
+	r.Pending = func(yield func(*cluster.Job) bool) {
 		for i := range min(len(in.Slurm.Pending), mostWaiting) {
 			job := &in.Slurm.Pending[i]
-			if demand.Runnable(job, in.Now) && slices.ContainsFunc(in.Slurm.Partitions, func(p cluster.Partition) bool {
-				return slices.Contains(job.Request.Partitions, p.Name) && p.Nodes.Overlaps(r.Nodes)
-			}) {
-				r.Waiting = append(r.Waiting, job)
+			if demand.Runnable(job, in.Now) && d.mayUse(job, seen) && !yield(job) {
+				return
 			}
 		}
 	}
@@ -56,6 +57,9 @@ func (d *decision) learnSpares(g *group) {
 	if !g.Learn || g.mem.Learner == nil {
 		return
 	}
+	if g.overflows() {
+		g.free = g.free.Union(d.passedOver(g))
+	}
 	var choice learn.Choice
 	if !d.exhausted {
 		choice = g.mem.Learner.Choose(g.free.Len())
@@ -67,6 +71,18 @@ func (d *decision) learnSpares(g *group) {
 	g.spares.boot = choice.Wake
 	g.spares.reason = fmt.Sprintf("going by the group's history, %.2g jobs an hour would now start at once on %s",
 		choice.JobsPerBoot/cmp.Or(g.mem.Launches.BootTime, untimedBoot).Hours(), count(choice.Wake, "spare"))
+}
+
+// passedOver are the idle nodes that queued jobs would fit, and that Slurm keeps
+// from them for a job that is first in the queue and has no room.
+func (d *decision) passedOver(g *group) nodeset.Set {
+	var nodes nodeset.Set
+	for node := range g.awake.Minus(g.free, g.busy, g.broken, g.held, d.Slurm.States.Booting, d.inUseByOthers).All() {
+		if d.Now.Sub(d.Slurm.Nodes[node].LastBusy) >= schedulerRound {
+			nodes.Add(node)
+		}
+	}
+	return nodes
 }
 
 // whyUnwanted is the reason for powering down spares that the learner doesn't keep.

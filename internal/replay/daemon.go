@@ -38,6 +38,9 @@ func newDaemon(m *model, group config.Group) *daemon {
 }
 
 func (d *daemon) cycle() {
+	if watch := d.model.Watch; watch != nil {
+		defer watch(&d.memory)
+	}
 	now := d.model.clock()
 	d.model.liftFences(func(r cluster.Reservation) bool { return !r.End.After(now) })
 	for range control.MaxFollowUps + 1 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"scalerd/internal/config"
+	"scalerd/internal/policy"
 	"scalerd/internal/trace"
 )
 
@@ -27,6 +28,8 @@ type Site struct {
 	Price       float64 // per node-hour; 0 if unknown
 	// Progress, if set, is told of each further day that a replay has covered.
 	Progress func()
+	// Watch, if set, is handed the daemon's memory after each cycle.
+	Watch func(*policy.Memory)
 }
 
 // Fixed is power saving as an administrator can tune it.
