@@ -45,13 +45,13 @@ func wholeNodes(size float64) int { return int(math.Ceil(size - slack)) }
 
 // tracker turns successive snapshots into arrivals and ends.
 type tracker struct {
-	jobs  map[uint32]*job
-	order []*job // as last listed, which spares a look-up for most jobs
-	spare []*job
-	cycle int
-	now   float64 // seconds since the first reading
-	taken time.Time
-	idle  nodeset.Set
+	jobs        map[uint32]*job
+	order       []*job // as last listed, which spares a look-up for most jobs
+	spare       []*job
+	cycle       int
+	now         float64 // seconds since the first reading
+	taken       time.Time
+	awake, idle nodeset.Set
 	load
 	// What happened since the last reading. A job arrives when it first wants
 	// nodes of the group, and is placed when it gets them.
@@ -62,8 +62,8 @@ type tracker struct {
 type load struct {
 	demand int // nodes that jobs hold or wait for
 	spares int
-	full   bool // the next job is too wide for what max leaves
-	unused int  // nodes above the floor that are paid for and run no job
+	full   bool    // the next job is too wide for what max leaves
+	unused float64 // nodes above the floor that are paid for and run no job
 	// Sizes of the jobs that are yet to start, and of all jobs.
 	waiting, size float64
 }
@@ -131,8 +131,10 @@ func (t *tracker) read(r *Reading, elapsed float64) {
 	t.size += queuedSize
 	t.demand = busy + wholeNodes(queuedSize)
 	t.spares = max(awake.Len()-t.demand, 0)
-	t.unused = max(awake.Len()-max(working, r.Floor), 0)
-	t.idle, t.taken = idle, r.Now
+	// scalerd acts just after a reading, but a job wakes its nodes at any time.
+	woken := awake.Minus(t.awake).Intersect(states.Busy).Len()
+	t.unused = max(float64(awake.Len()-max(working, r.Floor))-float64(woken)/2, 0)
+	t.awake, t.idle, t.taken = awake, idle, r.Now
 }
 
 func eligible(seen *cluster.Job) time.Time {

@@ -90,7 +90,7 @@ func (l *Learner) Observe(r Reading) {
 	} else {
 		t.read(&r, elapsed)
 		l.state.Account.settle(entry{
-			elapsed: elapsed, spent: float64(t.unused) * elapsed, shadow: l.shadow.follow(t, rules),
+			elapsed: elapsed, spent: t.unused * elapsed, shadow: l.shadow.follow(t, rules),
 			waits: float64(len(t.placed)) * boot, logPrice: l.logPrice, held: l.shortFor > boot,
 		}, r.Overhead)
 	}

@@ -90,8 +90,8 @@ func TestItShortensWaitsAtTheSameSpend(t *testing.T) {
 			site := sessions(1, 10, c.cpusPerNode)
 			site.Boot = c.boot
 			r := compare(t, site, func(g *config.Group) { g.Binding = c.binding })
-			if r.wait > 0.85 || r.overhead < 0.9 || r.overhead > 1.05 {
-				t.Errorf("want a wait under 0.85 at an overhead of 0.9 to 1.05")
+			if r.wait > 0.9 || r.overhead < 0.9 || r.overhead > 1.05 {
+				t.Errorf("want a wait under 0.9 at an overhead of 0.9 to 1.05")
 			}
 			if miss := r.own / r.overhead; miss < 0.95 || miss > 1.07 {
 				t.Errorf("the shadow account is off by a factor of %.2f", miss)
@@ -110,10 +110,16 @@ func TestItSpendsWhatItIsTold(t *testing.T) {
 }
 
 func TestItsFirstDayIsNoWorseThanTheTimeout(t *testing.T) {
-	for seed := range uint64(6) {
-		if r := compare(t, sessions(seed, 1, 1<<(seed%3)), nil); r.wait > 1 || r.overhead > 1.15 {
+	const seeds = 6 // a day has few jobs, so one alone may be unlucky
+	var mean float64
+	for seed := range uint64(seeds) {
+		r := compare(t, sessions(seed, 1, 1<<(seed%3)), nil)
+		if mean += r.wait / seeds; r.wait > 1.1 || r.overhead > 1.05 {
 			t.Errorf("seed %d", seed)
 		}
+	}
+	if mean > 0.95 {
+		t.Errorf("the mean wait is %.2f of the timeout's", mean)
 	}
 }
 

@@ -55,7 +55,7 @@ const (
 	debtGain float64 = 4
 	mostLean float64 = 1
 	// Below the least price, waits grow and nothing more is saved.
-	leastLogPrice float64 = 0.5
+	leastLogPrice float64 = 0.7
 	mostLogPrice  float64 = 10
 
 	mostCredit float64 = 5 // days' allowance, and the same of debt
