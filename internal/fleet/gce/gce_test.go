@@ -71,6 +71,9 @@ func TestLimitsAreWholeHostsUpToAHundred(t *testing.T) {
 func TestOnlyScaleOutKeepsItsHostsUntilTheCeilingFalls(t *testing.T) {
 	d, cloud := start(t, gcetest.Group{Mode: "ONLY_SCALE_OUT", Max: 8}, 5)
 	d.Set(fleet.Limits{Floor: 20, Ceiling: 32}, 0)
+	if fit := d.Read().Range.Fit(fleet.Limits{Ceiling: 12}); fit != (fleet.Limits{Ceiling: 20}) {
+		t.Errorf("the ceiling may fall under the floor that Google still keeps: %+v", fit)
+	}
 	d.Set(fleet.Limits{Ceiling: 32}, 0)
 	wantHosts(t, cloud, 5)
 	d.Refused(d.Send(d.Change(fleet.Limits{Ceiling: 4}, 0)), fleet.Changed)

@@ -87,6 +87,9 @@ func (g *nodeGroup) describe(got *compute.NodeGroup, hosts []*compute.NodeGroupN
 	g.Range = fleet.Range{Most: most, Step: perHost}
 	if g.autoscaled() {
 		g.Floor, g.Ceiling = int(got.AutoscalingPolicy.MinNodes)*perHost, int(got.AutoscalingPolicy.MaxNodes)*perHost
+		if g.mode == modeOnlyScaleOut {
+			kept = max(kept, g.Floor) // the floor falls first, or Google would replace what is deleted
+		}
 		g.Range.Least.Ceiling = max(perHost, min(kept, g.Ceiling))
 	} else {
 		g.Limits = fleet.Limits{Floor: g.hosts * perHost, Ceiling: most}

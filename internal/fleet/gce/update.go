@@ -33,7 +33,7 @@ func (p *Provider) Update(ctx context.Context, u fleet.Update) error {
 		!g.autoscaled() && u.To.Ceiling != g.Ceiling:
 		return fleet.Refuse(fleet.Invalid, "won't set %s to min %d, max %d at %d a host", title(u.Group), u.To.Floor, u.To.Ceiling, step)
 	case u.To != g.Range.Fit(u.To):
-		return fleet.Refuse(fleet.Changed, "%s now has VMs on %d hosts", title(u.Group), g.hosts-len(g.empty))
+		return fleet.Refuse(fleet.Changed, "%s now has VMs on %d hosts, and a min of %d", title(u.Group), g.hosts-len(g.empty), g.Floor)
 	}
 
 	var operation *compute.Operation

@@ -151,7 +151,7 @@ func (s *Server) having(g *group, status string) []*job {
 // submit leaves the job out of listings at first, as they may lag.
 func (s *Server) submit(g *group, name string) *job {
 	j := &job{
-		ID: fmt.Sprintf("%08x-0000-4000-8000-00000000000a", len(s.jobs)+1), Name: name,
+		ID: fmt.Sprintf("%08x-job", len(s.jobs)+1), Name: name,
 		Status: "SUBMITTED", CreatedAt: time.Now().UnixMilli(), group: g, unlisted: true,
 	}
 	s.jobs = append(s.jobs, j)

@@ -129,7 +129,7 @@ func (s *Server) addNodes(g *group, in compute.NodeGroupsAddNodesRequest) (func(
 func (s *Server) deleteNodes(g *group, in compute.NodeGroupsDeleteNodesRequest) (func(), standin.Reply) {
 	named := func(host *compute.NodeGroupNode) bool { return slices.Contains(in.Nodes, host.Name) }
 	kept := slices.DeleteFunc(slices.Clone(g.hosts), named)
-	if g.Mode == "ON" || len(in.Nodes) == 0 || len(kept) != len(g.hosts)-len(in.Nodes) {
+	if g.Mode == "ON" || g.Mode != "OFF" && len(kept) < g.Min || len(in.Nodes) == 0 || len(kept) != len(g.hosts)-len(in.Nodes) {
 		return nil, invalid("these nodes can't be deleted")
 	}
 	for _, host := range g.hosts {
