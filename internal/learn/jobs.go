@@ -135,6 +135,12 @@ func (t *tracker) read(r *Reading, elapsed float64) {
 	woken := awake.Minus(t.awake).Intersect(states.Busy).Len()
 	t.unused = max(float64(awake.Len()-max(working, r.Floor))-float64(woken)/2, 0)
 	t.awake, t.idle, t.taken = awake, idle, r.Now
+	// Leaving a reservation may move a node's last busy time, as a job would.
+	for i := range r.Slurm.Reservations {
+		if reserved := &r.Slurm.Reservations[i]; reserved.Active && reserved.Nodes.Overlaps(t.idle) {
+			t.idle = t.idle.Minus(reserved.Nodes)
+		}
+	}
 }
 
 func eligible(seen *cluster.Job) time.Time {

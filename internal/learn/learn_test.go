@@ -71,11 +71,16 @@ func TestTheShadowPaysWhatATimeoutWould(t *testing.T) {
 		jobs  func(*bench)
 		want  float64
 	}{
-		"a wide job":             {0, func(b *bench) { b.start(12, 0, 1, 2) }, 3 * once},
-		"small jobs share":       {0, func(b *bench) { b.start(2, 0); b.start(2, 1) }, once},
-		"unless they don't fit":  {0, func(b *bench) { b.start(3, 0); b.start(2, 1) }, 2 * once},
-		"the floor is free":      {2, func(b *bench) { b.start(12, 0, 1, 2) }, once},
-		"another group's job":    {0, func(b *bench) { b.r.Nodes = nodeset.Of(0); b.start(4, 5) }, 0},
+		"a wide job":            {0, func(b *bench) { b.start(12, 0, 1, 2) }, 3 * once},
+		"small jobs share":      {0, func(b *bench) { b.start(2, 0); b.start(2, 1) }, once},
+		"unless they don't fit": {0, func(b *bench) { b.start(3, 0); b.start(2, 1) }, 2 * once},
+		"the floor is free":     {2, func(b *bench) { b.start(12, 0, 1, 2) }, once},
+		"another group's job":   {0, func(b *bench) { b.r.Nodes = nodeset.Of(0); b.start(4, 5) }, 0},
+		"a lifted reservation": {0, func(b *bench) {
+			b.r.Slurm.Reservations = []cluster.Reservation{{Nodes: nodeset.Of(0), Active: true}}
+			b.after(time.Second)
+			b.r.Slurm.Reservations, b.r.Slurm.Nodes[0].LastBusy = nil, b.r.Now.Add(time.Second)
+		}, 0},
 		"a job between readings": {0, func(b *bench) { b.r.Slurm.Nodes[0].LastBusy = b.r.Now.Add(time.Second) }, once},
 	} {
 		b := newBench(8)

@@ -39,7 +39,7 @@ func newState(now time.Time) state {
 // numbers. Any that isn't soon spreads to one of those tried here.
 func (s *state) sound() bool {
 	sum := float64(s.Network.Base[0]+s.Network.Bias[0]) + s.History.Clock + s.Account.Balance + s.Account.Paid
-	return s.Format == format && !math.IsNaN(sum-sum) //nolint:staticcheck // infinity less itself is NaN
+	return s.Format == format && !math.IsNaN(sum) && !math.IsInf(sum, 0)
 }
 
 // MarshalJSON never fails, so that the learner can't keep the rest of the

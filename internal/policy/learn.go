@@ -35,7 +35,7 @@ func (g *GroupMemory) observeJobs(in Input, facts Facts) {
 	now, _ := facts.Config.At(in.Now, d.lead(g))
 	seen := &group{Group: now, nodes: facts.Nodes.Minus(in.Slurm.States.Future)}
 	r := learn.Reading{
-		Now: in.Now, Slurm: in.Slurm, Nodes: seen.nodes, Late: now.Binding == config.BindLate,
+		Now: in.Now, Slurm: in.Slurm, Nodes: seen.nodes, Late: now.Binding == config.BindLate || facts.roll != nil,
 		Floor: now.Min, Max: now.Max, CannotWake: g.Trial.Verdict == Ignored,
 		Boot: cmp.Or(g.Launches.BootTime, untimedBoot), Interval: in.Policy.Daemon.Interval, Overhead: now.Overhead,
 	}

@@ -27,9 +27,9 @@ const (
 // window is a stretch of a log, on a cluster. Nodes and boots vary so that the
 // network doesn't come to rely on them.
 type window struct {
-	skip, days         time.Duration
+	skip, days         int
 	cpusPerNode, nodes int
-	boot               time.Duration
+	bootSeconds        int
 	binding            config.Binding
 }
 
@@ -79,7 +79,7 @@ func (w window) replay(dir, file string, course *learn.Course) error {
 	if err != nil {
 		return err
 	}
-	t.Window(w.skip*day, w.days*day)
+	t.Window(time.Duration(w.skip)*day, time.Duration(w.days)*day)
 	if t.Fit(w.nodes * w.cpusPerNode); len(t.Jobs) == 0 {
 		return fmt.Errorf("%s has no job after day %d", file, w.skip)
 	}
@@ -88,7 +88,7 @@ func (w window) replay(dir, file string, course *learn.Course) error {
 		return err
 	}
 	group.Binding = w.binding
-	site := replay.Site{Trace: t, CPUsPerNode: w.cpusPerNode, Nodes: w.nodes, Boot: w.boot * time.Second}
+	site := replay.Site{Trace: t, CPUsPerNode: w.cpusPerNode, Nodes: w.nodes, Boot: time.Duration(w.bootSeconds) * time.Second}
 	site.Watch = func(memory *policy.Memory) { course.Take(memory.Groups[group.Name].Learner) }
 	_, err = site.Scalerd(context.Background(), group, replay.DefaultSuspendTime)
 	return err
