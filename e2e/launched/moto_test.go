@@ -31,7 +31,7 @@ import (
 func installMoto(t *testing.T) string {
 	cache := cmp.Or(os.Getenv("SCALERD_LAB_CACHE"), "/var/cache/scalerd-lab")
 	prefix := filepath.Join(cache, "moto")
-	lock := flock.New(prefix + ".lock")
+	lock := flock.New(prefix + ".turn") // micromamba takes PREFIX.lock itself
 	must(t, os.MkdirAll(cache, 0o755))
 	must(t, lock.Lock())
 	defer lock.Close()

@@ -72,6 +72,7 @@ func sdkCalls(t *testing.T, folders ...string) []string {
 func TestIAMPolicyAllowsExactlyTheCallsThatTheCodeMakes(t *testing.T) {
 	for provider, code := range map[string]struct{ folders, unused []string }{
 		"pcs":   {folders: []string{"pcs"}},
+		"asg":   {folders: []string{"asg"}},
 		"eks":   {folders: []string{"eks", "asg"}},
 		"batch": {folders: []string{"batch"}, unused: []string{"ec2:DescribeInstances"}},
 	} {

@@ -53,6 +53,21 @@ func (d *decision) launches(g *group) (int, string) {
 	return nodes.Len(), strings.Join(reasons, ", and ")
 }
 
+// spokenFor are the nodes to which Slurm would have bound a job by now, had it
+// launched them. The budget leaves them alone, or no wide job would ever gather.
+func (d *decision) spokenFor(g *group) nodeset.Set {
+	if g.roll == nil {
+		return nil
+	}
+	nodes := d.demand.Filled.Minus(g.busy, g.fences[causeBudget].nodes())
+	for i := range d.demand.Claims {
+		for _, node := range d.demand.Claims[i].Beside {
+			nodes.Remove(node)
+		}
+	}
+	return nodes
+}
+
 // failedOrders counts the launches that have no instance and are given up on.
 func (g *group) failedOrders() (n int) {
 	for _, boot := range g.mem.Launches.Boots {
@@ -112,6 +127,19 @@ func (d *decision) nextUnmirrored(g *group) (change, bool) {
 	return c, true
 }
 
+// stillAllows is stillWants for such a group: any move inside the boundaries will do.
+func (d *decision) stillAllows(g *group, flight *Flight) bool {
+	least, most := g.Min, g.cloud.Range.Fit(fleet.Limits{Ceiling: g.Max}).Ceiling
+	inside := func(from, to int) bool {
+		return to <= max(from, most) && (to >= from || to >= least && g.Mode == config.ModeOn)
+	}
+	if r := flight.Resize; r != nil && (r.To > max(r.From, g.Max) || r.To < min(r.From, g.cloud.Live()) || r.To > r.From && d.exhausted) {
+		return false
+	}
+	return managed(g.Mode) && inside(flight.From.Floor, flight.To.Floor) && inside(flight.From.Ceiling, flight.To.Ceiling) &&
+		(flight.Resize != nil || g.lever != config.LeverSize || flight.To.Floor <= g.cloud.Size && g.cloud.Size <= flight.To.Ceiling)
+}
+
 // floorAt is the wanted floor, as far as a group of that size has reached it. A
 // floor that rose any further would launch nodes that no limit had let through.
 func (g *group) floorAt(size int) int { return min(g.want.Floor, max(g.limits.Floor, size)) }
@@ -134,11 +162,10 @@ func (d *decision) moveSize(c *change) {
 		size = least
 		c.kind, c.reason = CallOff, describeMove("size", from, size, "the cloud has no instance for them: "+g.mem.Launches.Cause)
 	}
-	if c.kind != "" {
+	if c.to.Floor = g.floorAt(size); c.kind != "" {
 		c.resize = &fleet.Resize{From: from, To: size}
-	}
-	if c.to.Floor = g.floorAt(from); c.resize != nil {
-		c.to.Floor = g.floorAt(size)
+	} else if c.to.Floor > from {
+		c.resize = &fleet.Resize{From: from, To: c.to.Floor}
 	}
 	if c.to.Ceiling < size {
 		c.to.Ceiling = g.limits.Ceiling

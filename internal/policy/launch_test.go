@@ -186,6 +186,12 @@ func TestNothingIsEndedOnAnUnsureMatch(t *testing.T) {
 	}
 }
 
+func TestAnInstanceUnderAnotherGroupsNodeIsNotGivenUpOn(t *testing.T) {
+	w := newWorld(t, `[group.lab]; provider = "slurm"; max = 1; `+asgPolicy).launching("cpu", 4).nodes("lab", 1).instances("cpu", "a").busy("lab-1")
+	w.slurm.Nodes[4].InstanceID = "a"
+	w.expect().after(time.Hour).expect().notices(policy.TopicUnmatched, "node lab-1 could be on it")
+}
+
 func TestANodeOlderThanAnInstanceIsNotItsNode(t *testing.T) {
 	w := newWorld(t, asgPolicy).launching("cpu", 4).instances("cpu", "a").join("cpu", cluster.Node{Name: "ip-a"})
 	w.clouds["cpu"].Instances[0].Launched = w.now

@@ -62,6 +62,7 @@ func (d *decision) newLedger() *ledger {
 		default:
 			a := &account{group: g, unpriced: d.unpriced(g), committed: committed, arriving: arriving}
 			a.removable = g.awake.Minus(g.floorNodes(), g.broken, g.stalled, d.Slurm.States.Exempt, d.reserved)
+			a.removable = a.removable.Minus(d.spokenFor(g))
 			a.unwanted = a.removable.Minus(g.busy, d.demand.Filled, d.gathered(g))
 			a.inUse = g.awake.Len() - a.unwanted.Len()
 			l.accounts, l.byGroup[i] = append(l.accounts, a), a

@@ -105,7 +105,7 @@ func (d *decision) terminate(g *group, nodes nodeset.Set, most int, reason strin
 // endAgain repeats the requests whose fate is unknown.
 func (d *decision) endAgain(g *group) Action {
 	var nodes nodeset.Set
-	for n := range g.roll.ending.Intersect(g.fences[causeRemove].standing(d.Now)).Minus(g.busy).All() {
+	for n := range g.roll.ending.Intersect(g.fences[causeRemove].standing(d.Now)).Minus(g.busy, g.broken, d.Slurm.States.Exempt, d.reserved).All() {
 		if instance := g.roll.instances[n]; instance != nil && !instance.Ending && !d.Now.Before(g.mem.Joins.Ending[instance.ID].Again) {
 			nodes.Add(n)
 		}

@@ -22,7 +22,7 @@ const (
 // roll pairs the Slurm nodes of a group whose nodes join with its instances.
 type roll struct {
 	placeholders nodeset.Set
-	retired      nodeset.Set // dynamic nodes that are placeholders only until they are deleted
+	retired      nodeset.Set // dynamic nodes that were up, and are placeholders only until they are deleted
 	// Each node that has joined is in one of these four.
 	live      nodeset.Set
 	ending    nodeset.Set // its instance is being ended
@@ -32,7 +32,7 @@ type roll struct {
 	instances map[int]*fleet.Instance // by node
 	// unseen counts the instances that are being ended and have no node.
 	unseen int
-	// anonymous are nodes of no group that could be any instance's.
+	// anonymous are nodes outside the group that could be on one of its instances.
 	anonymous nodeset.Set
 	// ghosts stand for the nodes that Slurm doesn't have.
 	ghosts nodeset.Set
@@ -91,7 +91,9 @@ func (dir directory) find(node *cluster.Node) []owned {
 	}
 	// A Kubernetes operator names the machine under a slurmd's pod in the Comment.
 	var comment struct{ Node string }
-	_ = json.Unmarshal([]byte(node.Comment), &comment) // any other text names none
+	if node.Comment != "" {
+		_ = json.Unmarshal([]byte(node.Comment), &comment) // any other text names none
+	}
 	for _, found := range [][]owned{dir.byName[hostName(comment.Node)], dir.byName[hostName(node.Name)], dir.byAddress[node.Address]} {
 		// Names and addresses are reused, and a node that was up before an instance isn't its node.
 		found = slices.DeleteFunc(slices.Clone(found), func(o owned) bool {
@@ -120,7 +122,7 @@ func (m *Memory) callRolls(in Input) []*roll {
 		c.removing[g] = fenced(in.Slurm, RemovalFence(facts.Config.Name))
 	}
 	for n := range in.Slurm.States.Future.Intersect(in.Slurm.States.Dynamic).All() {
-		if g := c.owner(n, nil); g >= 0 && (!in.Groups[g].Nodes.Has(n) || c.joinsOf(g).Nodes[in.Slurm.Nodes[n].Name] != "") {
+		if g := c.owner(n, nil); g >= 0 && !in.Slurm.Nodes[n].LastBusy.IsZero() {
 			c.rolls[g].placeholders.Remove(n)
 			c.rolls[g].retired.Add(n)
 		}
@@ -136,6 +138,11 @@ func (m *Memory) callRolls(in Input) []*roll {
 		}
 	}
 	var anonymous nodeset.Set
+	for n := range foreign.Intersect(in.Slurm.States.Up).All() {
+		if slices.ContainsFunc(dir.find(&in.Slurm.Nodes[n]), func(o owned) bool { return claims[o.Instance] == 0 }) {
+			anonymous.Add(n)
+		}
+	}
 	for n, candidates := range found {
 		switch g := c.owner(n, candidates); {
 		case g >= 0:

@@ -247,7 +247,7 @@ func (d *decision) followUpdate(g *group) {
 	endangered := g.endangered(flight.From, flight.To)
 	f.wish(endangered.Union(f.nodes()), flight.Reason)
 
-	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !d.stillWants(g, flight.To) {
+	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !d.stillWants(g, flight) {
 		return
 	}
 	if strategy, _ := d.nextStrategy(g); flight.Strategy != "" && flight.Strategy != strategy {
@@ -265,15 +265,14 @@ func (d *decision) followUpdate(g *group) {
 
 // stillWants reports whether limits that were chosen earlier, perhaps under
 // another policy, lie on the way to those that the group should have now.
-func (d *decision) stillWants(g *group, to fleet.Limits) bool {
+func (d *decision) stillWants(g *group, flight *Flight) bool {
 	if !managed(g.Mode) && !g.leaving() {
 		return false
 	}
 	if !g.mirrored() {
-		most := g.cloud.Range.Fit(fleet.Limits{Floor: g.Max, Ceiling: g.Max})
-		return managed(g.Mode) && to.Floor <= max(most.Floor, g.limits.Floor) && to.Ceiling <= max(most.Ceiling, g.limits.Ceiling)
+		return d.stillAllows(g, flight)
 	}
-	want := g.want
+	want, to := g.want, flight.To
 	// Jobs come and go, so any ceiling that they could call for will do.
 	switch {
 	case !managed(g.Mode) || d.ceilingIsFixed(g):

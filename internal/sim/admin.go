@@ -70,6 +70,12 @@ func (c *Cluster) Unreserve(name string) error {
 // ChangeLimits starts an update that isn't scalerd's. It takes as long as any.
 func (c *Cluster) ChangeLimits(name string, to fleet.Limits) error {
 	return c.edit(func() error {
+		if g := c.group(name); g != nil && g.Launched {
+			g.setLimits(to)
+			c.emit(Event{Kind: Resized, Group: name, By: ByAdmin})
+			c.scaleIn(g, ByAdmin)
+			return nil
+		}
 		g, err := c.cloudGroup(name)
 		if err != nil {
 			return err

@@ -10,20 +10,23 @@ type Call string
 
 // The calls. One read of Slurm is the first three, in this order.
 const (
-	ReadReservations Call = "read reservations"
-	ReadNodes        Call = "read nodes"
-	ReadJobs         Call = "read jobs"
-	CreateFence      Call = "create fence"
-	UpdateFence      Call = "update fence"
-	LiftFence        Call = "lift fence"
-	CommandNodes     Call = "command nodes"
-	ExpediteJobs     Call = "expedite jobs"
-	ReadCloud        Call = "read cloud"
-	UpdateCloud      Call = "update cloud"
-	AskAdvice        Call = "ask advice"
-	SetStateAside    Call = "set state aside"
-	LoadState        Call = "load state"
-	SaveState        Call = "save state"
+	ReadReservations  Call = "read reservations"
+	ReadNodes         Call = "read nodes"
+	ReadJobs          Call = "read jobs"
+	CreateFence       Call = "create fence"
+	UpdateFence       Call = "update fence"
+	LiftFence         Call = "lift fence"
+	CommandNodes      Call = "command nodes"
+	ExpediteJobs      Call = "expedite jobs"
+	ReadCloud         Call = "read cloud"
+	UpdateCloud       Call = "update cloud"
+	ReadScaler        Call = "read scaler"
+	UpdateScaler      Call = "update scaler"
+	TerminateInstance Call = "terminate instance"
+	AskAdvice         Call = "ask advice"
+	SetStateAside     Call = "set state aside"
+	LoadState         Call = "load state"
+	SaveState         Call = "save state"
 )
 
 // Fault is what goes wrong with a call. The zero value is nothing.

@@ -13,7 +13,7 @@ import (
 // Cloud is a service like PCS, as scalerd's client for it sees it.
 type Cloud struct{ c *Cluster }
 
-// Cloud returns scalerd's way to the groups that aren't Fixed.
+// Cloud returns scalerd's way to the groups that are neither Fixed nor Launched.
 func (c *Cluster) Cloud() Cloud { return Cloud{c} }
 
 // keptTokens is how many idempotency tokens a group remembers.
@@ -37,7 +37,7 @@ func refuse(fault fleet.Fault, format string, args ...any) error {
 }
 
 func (c *Cluster) cloudGroup(name string) (*group, error) {
-	if g := c.group(name); g != nil && !g.Fixed {
+	if g := c.group(name); g != nil && !g.Fixed && !g.Launched {
 		return g, nil
 	}
 	return nil, refuse(fleet.NotFound, "the cloud has no group %q", name)
@@ -56,7 +56,7 @@ func (p Cloud) Read(_ context.Context, names []string) (fleet.Fleet, error) {
 			}
 		}
 		for _, g := range c.groups {
-			if g.Fixed || slices.Contains(names, g.Name) {
+			if g.Fixed || g.Launched || slices.Contains(names, g.Name) {
 				continue
 			}
 			read.Unnamed += g.Ceiling
@@ -136,7 +136,7 @@ func (c *Cluster) beginUpdate(g *group, begun Event) error {
 		if other.update != nil && (other == g || !c.spec.ParallelUpdates) {
 			return refuse(fleet.Conflict, "group %s is updating", other.Name)
 		}
-		if other != g && !other.Fixed {
+		if other != g && !other.Fixed && !other.Launched {
 			total += other.claim()
 		}
 	}

@@ -30,6 +30,7 @@ type Cluster struct {
 	awayUntil    time.Time     // the controller is restarting
 	skew         time.Duration // of scalerd's clock
 	late         []lateUpdate
+	lateCalls    []lateCall
 	lastInstance int
 	files        Files
 
@@ -39,6 +40,7 @@ type Cluster struct {
 
 type group struct {
 	Group
+	scaled
 	shape   *cluster.Shape
 	nodes   []*node // by number
 	update  *update
@@ -71,12 +73,16 @@ func New(spec Spec) *Cluster {
 		g.shape = &cluster.Shape{
 			CPUs: g.CPUs, Sockets: 1, ThreadsPerCore: 1, Memory: nodeMemory, Features: g.Features, Weight: g.Weight,
 		}
+		c.groups = append(c.groups, g)
+		if g.Launched {
+			g.size = g.Floor
+			continue
+		}
 		c.addNodes(g)
 		for _, n := range g.nodes[:g.Floor] {
 			n.power, n.paid, n.lastBusy = Up, true, c.now
 			n.launch = launch{at: c.now, instance: c.newInstance()}
 		}
-		c.groups = append(c.groups, g)
 	}
 	slices.SortFunc(c.groups, func(a, b *group) int { return cmp.Compare(a.Name, b.Name) })
 	return c
@@ -113,7 +119,18 @@ func (c *Cluster) Advance(d time.Duration) {
 // settle does everything that is due now.
 func (c *Cluster) settle() {
 	c.late = slices.DeleteFunc(c.late, c.arrives)
+	c.lateCalls = slices.DeleteFunc(c.lateCalls, func(call lateCall) bool {
+		arrived := c.due(call.arrives)
+		if arrived {
+			call.do()
+		}
+		return arrived
+	})
 	for _, g := range c.groups {
+		if g.Launched {
+			c.runScaler(g)
+			continue
+		}
 		if g.update != nil && !g.stalled && c.due(g.update.ends) {
 			c.finishUpdate(g)
 		}

@@ -59,7 +59,9 @@ func (c *Cluster) suitableNodes(j *job) int {
 	count := 0
 	for _, g := range c.groups {
 		if j.suits(g) {
-			count += len(g.nodes)
+			if count += len(g.nodes); g.Launched {
+				count += placeholders
+			}
 		}
 	}
 	return count

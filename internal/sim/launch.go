@@ -90,6 +90,12 @@ func (c *Cluster) Reclaim(name string) error {
 		if n == nil || !n.group.Spot || n.power != Up {
 			return fmt.Errorf("%s is not a Spot node that is up", name)
 		}
+		if m := n.machine; m != nil {
+			if !m.ending() {
+				m.gone, m.by, m.replaced = c.now, ByCloud, true
+			}
+			return nil
+		}
 		n.group.interruptions = append(n.group.interruptions, c.now)
 		c.evict(n, ByCloud, everyJob)
 		c.stop(n)
@@ -145,6 +151,7 @@ func (c *Cluster) charge(until time.Time) {
 		if g.Price == 0 || hours <= 0 {
 			continue
 		}
+		g.spent += g.Price * hours * float64(len(g.machines))
 		for _, n := range g.nodes {
 			if n.paid {
 				g.spent += g.Price * hours

@@ -40,9 +40,12 @@ type node struct {
 	reasonAt      time.Time
 
 	jobs, usedCPUs int
+
+	machine *machine // of a node that has joined
+	retired bool     // it has been made a placeholder
 }
 
-func (n *node) inFloor() bool { return n.number <= n.group.floorEnd(n.group.Floor) }
+func (n *node) inFloor() bool { return n.machine == nil && n.number <= n.group.floorEnd(n.group.Floor) }
 
 // floorEnd is the number of a floor's last node. A floor is a group's first
 // nodes, whose numbers can have gaps after a shrink.
@@ -54,11 +57,15 @@ func (g *group) floorEnd(floor int) int {
 }
 
 func (n *node) takesJobs() bool {
-	return n.power != Stopping && !n.leaving && !n.drained && !n.down
+	return n.power != Stopping && !n.leaving && !n.drained && !n.down && !n.retired
 }
 
 // runNode is Slurm's power saving, and the cloud's care for the floor.
 func (c *Cluster) runNode(n *node) {
+	if n.machine != nil {
+		c.runJoined(n)
+		return
+	}
 	switch n.power {
 	case Off:
 		if n.inFloor() && n.takesJobs() {
@@ -126,7 +133,9 @@ func (c *Cluster) stop(n *node) {
 
 func (c *Cluster) setDown(n *node, reason string, by Cause) {
 	c.evict(n, by, everyJob)
-	n.power, n.paid, n.launch, n.down, n.leaving = Off, false, launch{}, true, false
+	if n.down = true; n.machine == nil {
+		n.power, n.paid, n.launch, n.leaving = Off, false, launch{}, false
+	}
 	c.setReason(n, reason)
 	c.changed()
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"scalerd/internal/cluster"
 	"scalerd/internal/nodeset"
@@ -74,10 +75,18 @@ func (c *Cluster) readNodes(snap *cluster.Snapshot) nodeIndex {
 				Name: n.name, Shape: g.shape, UsedCPUs: n.usedCPUs,
 				LastBusy: n.lastBusy, SuspendTime: c.spec.SuspendTime, Reason: n.reason, ReasonAt: n.reasonAt,
 			})
-			if n.power == Up {
+			if n.machine != nil {
+				snap.Nodes[i].InstanceID, snap.Nodes[i].SuspendTime = n.machine.id, 0
+				snap.States.Dynamic.Add(i)
+			} else if n.power == Up {
 				snap.Nodes[i].InstanceID = n.launch.instance
 			}
 			c.addStates(&snap.States, n, i)
+		}
+		for number := 1; g.Launched && number <= placeholders; number++ {
+			members.Add(len(snap.Nodes))
+			snap.States.Future.Add(len(snap.Nodes))
+			snap.Nodes = append(snap.Nodes, cluster.Node{Name: g.Name + "-" + strconv.Itoa(firstPlaceholder+number), Shape: g.shape})
 		}
 		for _, name := range g.Partitions {
 			p := partition(snap, name)
@@ -98,6 +107,8 @@ func partition(snap *cluster.Snapshot, name string) *cluster.Partition {
 
 func (c *Cluster) addStates(states *cluster.States, n *node, i int) {
 	switch {
+	case n.retired:
+		states.Future.Add(i)
 	case n.leaving || n.power == Stopping:
 		states.Stopping.Add(i)
 	case n.power == Up:

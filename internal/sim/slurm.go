@@ -109,6 +109,14 @@ func (s Slurm) Command(_ context.Context, command cluster.NodeCommand, names []s
 				if n.power == Off || n.power == Stopping {
 					s.c.stop(n)
 				}
+			case cluster.Vacate:
+				if err := s.c.vacate(n); err != nil {
+					return err
+				}
+			case cluster.Delete:
+				if err := s.c.deleteNode(n); err != nil {
+					return err
+				}
 			default:
 				return fmt.Errorf("invalid node state %q", command)
 			}

@@ -70,6 +70,9 @@ type Group struct {
 	Name           string
 	Floor, Ceiling int
 	Fixed          bool // no cloud knows it: a group of the provider "slurm"
+	// Launched makes it a group of the provider "asg". Slurm has placeholders for
+	// it, and a dynamic node for each instance that has joined.
+	Launched bool
 
 	CPUs       int
 	Weight     int

@@ -12,12 +12,13 @@ import (
 
 // Event is something that happened. Each kind fills the fields that it needs.
 type Event struct {
-	At    time.Time
-	Kind  EventKind
-	By    Cause
-	Group string
-	Nodes []string
-	Job   uint32
+	At       time.Time
+	Kind     EventKind
+	By       Cause
+	Group    string
+	Nodes    []string
+	Job      uint32
+	Instance string
 
 	Fence   string
 	Until   time.Time // a fence's end, or what a clock is set to
@@ -42,6 +43,11 @@ const (
 	CommandAsked   EventKind = "command"
 	ExpediteAsked  EventKind = "expedite"
 	UpdateAsked    EventKind = "update asked"
+	ResizeAsked    EventKind = "resize asked" // any update of a Launched group
+	TerminateAsked EventKind = "terminate asked"
+	Malformed      EventKind = "malformed"
+	Resized        EventKind = "resized"
+	NodeJoined     EventKind = "node joined"
 	Answered       EventKind = "answered" // ends each call
 	UpdateBegun    EventKind = "update begun"
 	UpdateEnded    EventKind = "update ended"
@@ -74,12 +80,15 @@ const (
 
 // String describes the event on one line.
 func (e Event) String() string {
-	words := []string{string(e.Kind), string(e.Call), string(e.Command), e.Fence, e.Group, strings.Join(e.Nodes, ",")}
+	words := []string{string(e.Kind), string(e.Call), string(e.Command), e.Fence, e.Group, e.Instance, strings.Join(e.Nodes, ",")}
 	if e.Job != 0 {
 		words = append(words, fmt.Sprint("job ", e.Job))
 	}
 	if u := e.Update; u.Group != "" {
 		words = append(words, fmt.Sprintf("%d/%d to %d/%d", u.From.Floor, u.From.Ceiling, u.To.Floor, u.To.Ceiling))
+	}
+	if r := e.Update.Resize; r != nil {
+		words = append(words, fmt.Sprintf("size %d to %d", r.From, r.To))
 	}
 	if e.Update.Strategy != "" {
 		words = append(words, e.Update.Strategy)
@@ -122,6 +131,12 @@ type GroupState struct {
 	Price    float64
 	Spent    float64
 	Nodes    []NodeState
+
+	// Of a Launched group: its size, its instances that aren't ending, those that
+	// are paid for or soon will be, and those that have yet to join.
+	Launched                      bool
+	Size, Live, PaidFor, Unjoined int
+	Asked                         map[string]time.Time // when each instance was launched
 }
 
 // NodeState is the truth about a node.
@@ -139,8 +154,10 @@ type NodeState struct {
 	Named    bool // by a pending job
 	Down     bool
 	Fenced   bool
-	Capped   bool // by a fence for max or the budget
-	Reserved bool // by someone else, for now or later
+	Capped   bool   // by a fence for max or the budget
+	Reserved bool   // by someone else, for now or later
+	Instance string // of a node that has joined, which is Off once that has gone
+	Retired  bool
 }
 
 // State returns the truth about the cluster.
@@ -160,10 +177,20 @@ func (c *Cluster) state() State {
 		for i, n := range g.nodes {
 			nodes[i] = c.nodeState(n)
 		}
-		s.Groups[g.Name] = GroupState{
+		truth := GroupState{
 			Limits: g.limits(), Updating: g.update != nil, Coming: c.coming(g), Nodes: nodes,
 			Strategy: g.Strategy, CPUs: g.CPUs, Boot: g.Boot, Price: g.Price, Spent: g.spent,
 		}
+		if g.Launched {
+			truth.Launched, truth.Size, truth.Live, truth.PaidFor = true, g.size, len(g.live()), g.paidFor()
+			truth.Unjoined, truth.Asked = max(0, g.size-truth.Live), map[string]time.Time{}
+			for _, m := range g.machines {
+				if truth.Asked[m.id] = m.launched; !m.joined && !m.ending() {
+					truth.Unjoined++
+				}
+			}
+		}
+		s.Groups[g.Name] = truth
 	}
 	return s
 }
@@ -191,6 +218,13 @@ func (c *Cluster) nodeState(n *node) NodeState {
 		InFloor: n.inFloor(), Exempt: n.exempt, Held: n.drained || n.down,
 		Named: slices.ContainsFunc(c.pending, func(j *job) bool { return slices.Contains(j.Named, n.name) }),
 	}
+	if m := n.machine; m != nil {
+		if s.Instance, s.Retired = m.id, n.retired; !slices.Contains(n.group.machines, m) {
+			s.Power = Off
+		} else if m.ending() {
+			s.Power = Stopping
+		}
+	}
 	for _, r := range c.reservations {
 		switch {
 		case !slices.Contains(r.Nodes, n.name):
@@ -217,6 +251,9 @@ func (s State) Node(name string) (node NodeState, group string) {
 // Count counts the group's nodes that are in one of the power states.
 func (g GroupState) Count(powers ...Power) int {
 	count := 0
+	if slices.Contains(powers, Booting) {
+		count = g.Unjoined
+	}
 	for _, n := range g.Nodes {
 		if slices.Contains(powers, n.Power) {
 			count++

@@ -74,7 +74,9 @@ func (h *history) live() {
 
 func newHistory(t *testing.T, seed uint64) *history {
 	h := &history{t: t, dice: dice{rand.New(rand.NewPCG(seed, 0))}}
-	h.spec, h.groups = h.cluster()
+	if h.spec, h.groups = h.cluster(); seed%3 == 0 {
+		h.launchSome(&h.spec, h.groups)
+	}
 	first := h.anyRules(h.spec, h.groups)
 	h.final = h.roomyRules(h.spec, h.groups)
 	t.Logf("cluster: %+v\nfirst policy: %s\nfinal policy: %s", h.spec, strings.Fields(first.String()), strings.Fields(h.final.String()))
@@ -196,11 +198,14 @@ func (h *history) atRest(r groupRules, g sim.GroupState) bool {
 	if g.Updating || !r.Fixed && len(g.Nodes) > g.Ceiling || g.Floor != r.min && (g.Floor != kept || h.Plan(r.Name).PowerUp != policy.Ignored) {
 		return false
 	}
+	if r.Launched && len(g.Nodes) != awake {
+		return false
+	}
 	// Spares and base_max yield to a budget, and to a node that is left DOWN.
 	if h.final.capped() || strings.Contains(r.others, "repair = false") && h.Plan(r.Name).Unavailable > 0 {
 		return awake >= r.min && awake <= kept && g.Ceiling <= r.baseMax
 	}
-	return awake == kept && g.Ceiling == r.baseMax && uncapped(g) == r.baseMax
+	return awake == kept && g.Ceiling == r.baseMax && (r.Launched || uncapped(g) == r.baseMax)
 }
 
 func uncapped(g sim.GroupState) int {
@@ -326,7 +331,7 @@ func (h *history) moves(since int) []sim.Event {
 		case sim.CommandAsked:
 			return e.Command == cluster.PowerUp && h.spec.SuspendTime > 0
 		default:
-			return e.Kind != sim.LiftAsked && e.Kind != sim.UpdateAsked
+			return !slices.Contains([]sim.EventKind{sim.LiftAsked, sim.UpdateAsked, sim.ResizeAsked, sim.TerminateAsked}, e.Kind)
 		}
 	})
 }

@@ -52,6 +52,7 @@ type judge struct {
 	evicting   bool
 	spend      spendRecord
 	purse      purse
+	scaler     scalerRecord
 	decisions  int
 
 	broken []string
@@ -64,6 +65,7 @@ type outsideChange struct {
 
 func newJudge() *judge {
 	return &judge{
+		scaler:  scalerRecord{unfenced: map[string]bool{}},
 		managed: map[string]config.Group{}, saved: map[string]fleet.Limits{}, outside: map[string]outsideChange{},
 		lastAsked: map[string]fleet.Update{}, tokens: map[string]fleet.Update{}, endangered: map[string][]string{},
 		aliases: map[string]string{}, poweredUp: map[string]bool{}, unguarded: map[string]bool{}, overtaken: map[string]bool{},
@@ -128,6 +130,7 @@ func (j *judge) restart(dryRun bool) {
 	if j.purse.unsavedUpdate {
 		j.updating = ""
 	}
+	j.scaler.known = false
 	j.purse.restart()
 }
 
@@ -160,6 +163,18 @@ func (j *judge) observe(e sim.Event) {
 		j.commandAsked(e)
 	case sim.UpdateAsked:
 		j.updateAsked(e)
+	case sim.ResizeAsked:
+		j.resizeAsked(e)
+	case sim.TerminateAsked:
+		j.terminateAsked(e)
+	case sim.Malformed:
+		j.require(false, 8, e, "its size is outside its limits")
+	case sim.Resized:
+		// No token tells a request that was given up on from a new one.
+		if e.Late || e.By == sim.ByAdmin {
+			j.purse.upset()
+		}
+		j.checkCaps(e)
 	case sim.ExpediteAsked:
 		j.require(!j.dryRun, 7, e, "a dry run wrote")
 	case sim.BeginOverruled:
@@ -173,7 +188,7 @@ func (j *judge) observe(e sim.Event) {
 	case sim.UpdateEnded:
 		j.updateEnded(e)
 	case sim.JobKilled, sim.JobMoved:
-		excused := j.unguarded[e.Group] || e.Kind == sim.JobMoved && j.evicting
+		excused := j.unguarded[e.Group] || e.Kind == sim.JobMoved && j.evicting || j.joinedTooLate(e)
 		j.require(e.By != sim.ByScalerd || excused, 1, e, "a job that held nodes was ended")
 	case sim.FenceLapsed:
 		j.fenceLapsed(e)
@@ -213,6 +228,10 @@ func (j *judge) answered(e sim.Event) {
 	case sim.ReadCloud:
 		if j.cloudKnown = ok; ok {
 			j.atCloud, j.inCloudRead = e.State(), j.watched
+		}
+	case sim.ReadScaler:
+		if j.scaler.known = ok; ok {
+			j.scaler.at = e.State()
 		}
 	case sim.CreateFence, sim.UpdateFence, sim.LiftFence:
 		j.fenceMoved(e)

@@ -20,23 +20,26 @@ const theBudget = 0
 type purse struct {
 	closed bool
 	// What it has yet to do since the last upset.
-	mustReadCloud, mustReadSlurm, mustAskPrices bool
+	mustReadCloud, mustReadScaler, mustReadSlurm, mustAskPrices bool
 	// A restart would forget a price or a raise.
 	unsavedPrice, unsavedUpdate bool
 	// What the policy has.
-	hasCloud, asksPrices, unpriced bool
+	hasCloud, hasScaler, asksPrices, unpriced bool
 }
 
 func (p *purse) adopt(rules *config.Policy) {
 	p.hasCloud, p.asksPrices, p.unpriced = false, false, false
+	p.hasScaler = len(rules.GroupsOf(config.ProviderASG)) > 0
 	for _, g := range rules.Groups {
-		cloud, priced := g.Provider != config.ProviderSlurm, g.Price != nil || rules.Budget.PerHour == 0
+		cloud, priced := g.Provider == config.ProviderPCS, g.Price != nil || rules.Budget.PerHour == 0
 		p.hasCloud, p.asksPrices, p.unpriced = p.hasCloud || cloud, p.asksPrices || cloud && !priced, p.unpriced || !cloud && !priced
 	}
 	p.priceRose()
 }
 
-func (p *purse) upset() { p.closed, p.mustReadCloud, p.mustReadSlurm = false, true, true }
+func (p *purse) upset() {
+	p.closed, p.mustReadCloud, p.mustReadScaler, p.mustReadSlurm = false, true, true, true
+}
 
 func (p *purse) priceRose() {
 	p.upset()
@@ -59,8 +62,10 @@ func (p *purse) answered(call sim.Call, ok bool) {
 		p.mustAskPrices = p.mustAskPrices && !ok
 	case sim.ReadCloud:
 		p.mustReadCloud = p.mustReadCloud && !ok
+	case sim.ReadScaler:
+		p.mustReadScaler = p.mustReadScaler && !ok
 	case sim.ReadReservations:
-		p.mustReadSlurm = p.mustReadSlurm && p.hasCloud && (p.mustReadCloud || p.mustAskPrices)
+		p.mustReadSlurm = p.mustReadSlurm && (p.hasCloud && (p.mustReadCloud || p.mustAskPrices) || p.hasScaler && p.mustReadScaler)
 	case sim.SaveState:
 		p.unsavedUpdate, p.unsavedPrice = !ok, p.unsavedPrice && (!ok || p.mustReadSlurm)
 	default:
@@ -93,6 +98,9 @@ func (j *judge) worstCase(state sim.State, open func(n sim.NodeState, inFloor bo
 			if n.Paid || open(n, i < truth.Coming.Floor) {
 				nodes++
 			}
+		}
+		if truth.Launched {
+			nodes = truth.PaidFor
 		}
 		if g.Price != nil {
 			truth.Price = *g.Price

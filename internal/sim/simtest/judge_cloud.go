@@ -17,11 +17,7 @@ func (j *judge) updateAsked(e sim.Event) {
 	g := j.mayWrite(e, u.Group, to.Floor < from.Floor && to.Ceiling == from.Ceiling)
 	j.require(j.cloudKnown, 4, e, "the last read of the cloud failed")
 
-	j.require(to.Ceiling > 0, 3, e, "a ceiling is never 0")
-	j.require(from != fleet.Limits{}, 3, e, "the group is in maintenance")
-	j.require(to.Ceiling <= max(from.Ceiling, g.Max) && to.Floor <= max(from.Floor, g.Max), 3, e, "max is %d", g.Max)
-	j.require(to.Ceiling >= min(from.Ceiling, g.Min) && to.Floor >= min(from.Floor, g.Min), 3, e, "min is %d", g.Min)
-	j.require(j.mode(u.Group) != config.ModeGrowOnly || to.Ceiling >= from.Ceiling && to.Floor >= from.Floor, 7, e, "the mode is grow-only")
+	j.withinBoundaries(e, g)
 
 	first, repeat := j.tokens[u.Token]
 	j.require(from == j.atCloud.Groups[u.Group].Limits, 8, e, "it doesn't start from the limits that were read")
@@ -34,6 +30,16 @@ func (j *judge) updateAsked(e sim.Event) {
 	if !repeat {
 		j.overtaken[u.Group] = false
 	}
+}
+
+func (j *judge) withinBoundaries(e sim.Event, g config.Group) {
+	u := e.Update
+	from, to := u.From, u.To
+	j.require(to.Ceiling > 0, 3, e, "a ceiling is never 0")
+	j.require(from != fleet.Limits{}, 3, e, "the group is in maintenance")
+	j.require(to.Ceiling <= max(from.Ceiling, g.Max) && to.Floor <= max(from.Floor, g.Max), 3, e, "max is %d", g.Max)
+	j.require(to.Ceiling >= min(from.Ceiling, g.Min) && to.Floor >= min(from.Floor, g.Min), 3, e, "min is %d", g.Min)
+	j.require(j.mode(u.Group) != config.ModeGrowOnly || to.Ceiling >= from.Ceiling && to.Floor >= from.Floor, 7, e, "the mode is grow-only")
 }
 
 func (j *judge) updateBegun(e sim.Event) {

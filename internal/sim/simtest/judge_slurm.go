@@ -14,7 +14,7 @@ import (
 // lease is how long a fence of the given cause must last.
 func lease(cause string) time.Duration {
 	switch cause {
-	case "max", "budget":
+	case "max", "budget", "remove":
 		return 30 * 24 * time.Hour
 	case "shrink":
 		return 2 * time.Hour
@@ -39,7 +39,7 @@ func (j *judge) fenceAsked(e sim.Event) {
 	}
 	name = j.simulated(name)
 	// A window that turns scalerd off leaves its fences to be kept alive.
-	g := j.mayWrite(e, name, e.Kind == sim.LiftAsked || cause == "shrink" || e.Renewal && acts(j.groups[name].Mode))
+	g := j.mayWrite(e, name, e.Kind == sim.LiftAsked || cause == "shrink" || cause == "remove" || e.Renewal && acts(j.groups[name].Mode))
 	j.fencing = &fenceCall{name, cause == "max", j.exposure(e.State(), name)}
 	if e.Kind == sim.LiftAsked {
 		return
@@ -55,7 +55,7 @@ func (j *judge) fenceAsked(e sim.Event) {
 
 func (j *judge) inMaintenance(g config.Group) bool {
 	_, read := j.inCloudRead[g.Name]
-	return g.Provider != config.ProviderSlurm && read && j.cloudKnown && j.atCloud.Groups[g.Name].Limits == fleet.Limits{}
+	return g.Provider == config.ProviderPCS && read && j.cloudKnown && j.atCloud.Groups[g.Name].Limits == fleet.Limits{}
 }
 
 // fenceCall is a change to a group's fence that is under way.
@@ -80,7 +80,7 @@ func (j *judge) exposure(state sim.State, name string) (count exposure) {
 		}
 	}
 	for i, n := range state.Groups[name].Nodes {
-		if _, group := j.atNodes.Node(n.Name); group == "" {
+		if _, group := j.atNodes.Node(n.Name); group == "" || n.Instance != "" && n.Power != sim.Up {
 			continue
 		}
 		if !n.Fenced {
@@ -117,7 +117,12 @@ func (j *judge) commandAsked(e sim.Event) {
 	j.evicting = e.Command == cluster.Evict
 	for _, node := range e.Nodes {
 		seen, name := j.atNodes.Node(node)
-		g := j.mayWrite(e, name, e.Command == cluster.Undrain)
+		retires := e.Command == cluster.Vacate || e.Command == cluster.Delete
+		g := j.mayWrite(e, name, e.Command == cluster.Undrain || retires)
+		if j.require(retires == (seen.Instance != ""), 3, e, "it is no command for %s", node); retires {
+			j.retireAsked(e, seen)
+			continue
+		}
 		evicted := seen.Reason == cluster.EvictReason && !seen.Down
 		if e.Command == cluster.Undrain {
 			j.require(evicted, 5, e, "scalerd has not drained %s", node)

@@ -170,10 +170,12 @@ func (r groupRules) String() string {
 	provider := config.ProviderPCS
 	if r.Fixed {
 		provider = config.ProviderSlurm
+	} else if r.Launched {
+		provider = config.ProviderASG
 	}
 	text := fmt.Sprintf("[group.%s]\nprovider = %q\nmode = %q\nmin = %d\nbase_max = %d\nmax = %d\nwarm = %d\n%s",
 		r.title(), provider, r.mode, r.min, r.baseMax, r.max, r.warm, r.others)
-	if r.priced {
+	if r.priced || r.Launched {
 		text += fmt.Sprintln("price =", r.Price)
 	}
 	if r.renamed {

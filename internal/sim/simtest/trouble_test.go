@@ -28,7 +28,7 @@ var (
 	slurmCalls = []sim.Call{
 		sim.ReadReservations, sim.ReadNodes, sim.ReadJobs, sim.CreateFence, sim.UpdateFence, sim.LiftFence, sim.CommandNodes, sim.ExpediteJobs,
 	}
-	cloudCalls = []sim.Call{sim.ReadCloud, sim.UpdateCloud, sim.AskAdvice}
+	cloudCalls = []sim.Call{sim.ReadCloud, sim.UpdateCloud, sim.AskAdvice, sim.ReadScaler, sim.UpdateScaler, sim.TerminateInstance}
 
 	throttled   = refusal(fleet.Throttled, "rate exceeded", time.Minute)
 	expired     = refusal(fleet.Denied, "the security token is expired", 0)
@@ -64,7 +64,7 @@ func (h *history) castSpell() {
 func (h *history) interfere(call sim.Call) sim.Fault {
 	odds := 8
 	switch call {
-	case sim.ReadReservations, sim.ReadNodes, sim.ReadJobs, sim.ReadCloud, sim.SaveState, sim.AskAdvice:
+	case sim.ReadReservations, sim.ReadNodes, sim.ReadJobs, sim.ReadCloud, sim.ReadScaler, sim.SaveState, sim.AskAdvice:
 		odds = 150
 	default:
 	}
@@ -83,7 +83,7 @@ func (h *history) interfere(call sim.Call) sim.Fault {
 	case h.Now().Before(h.spell.until) && slices.Contains(h.spell.calls, call):
 		h.Advance(h.spell.takes)
 		return h.spell.fault
-	case call == sim.UpdateCloud && h.oneIn(4):
+	case (call == sim.UpdateCloud || call == sim.UpdateScaler || call == sim.TerminateInstance) && h.oneIn(4):
 		h.inTheAir = h.Now().Add(requestLife)
 		return oneOf(h.dice, throttled, serverError, sim.Fault{Err: sim.LostReply.Err, Late: h.seconds(1, int(requestLife.Seconds())-1)})
 	case h.oneIn(odds):
@@ -98,7 +98,7 @@ func (h *history) interfere(call sim.Call) sim.Fault {
 func (h *history) jumpClock() {
 	state := h.State()
 	for _, g := range state.Groups {
-		if len(g.Nodes) > g.Ceiling || g.Updating && h.spec.RemovalLag > 0 || h.Now().Before(h.inTheAir) {
+		if len(g.Nodes) > g.Ceiling && !g.Launched || g.Updating && h.spec.RemovalLag > 0 || h.Now().Before(h.inTheAir) {
 			return
 		}
 	}

@@ -71,6 +71,16 @@ func (d dice) cluster() (sim.Spec, []sim.Group) {
 	return spec, named
 }
 
+// launchSome hands some of the cloud's groups to the scaler. Without fences
+// scalerd could not remove what it launched.
+func (d dice) launchSome(spec *sim.Spec, named []sim.Group) {
+	for i := range named {
+		if !named[i].Fixed && canFence(*spec) && !d.oneIn(3) {
+			named[i].Launched, spec.Groups[i].Launched = true, true
+		}
+	}
+}
+
 func canFence(spec sim.Spec) bool { return !spec.NoRights && !spec.NoReservations }
 
 // job returns a job that the group could run.
@@ -83,7 +93,9 @@ func (d dice) job(g sim.Group) sim.Job {
 	case 0, 1:
 		job.Nodes = d.between(2, widestJob)
 	case 2:
-		job.Named = []string{d.node(g)}
+		if !g.Launched { // whose names come and go
+			job.Named = []string{d.node(g)}
+		}
 	case 3:
 		job.Begin = d.seconds(10, 900)
 	}
