@@ -47,6 +47,13 @@ var guards = []guard{
 	one("a shrink is written down before it is sent", "control/act.go", "err != nil && action.Kind != policy.RaiseCeiling", "false"),
 	one("a fence is renewed", "policy/fences.go", "f.have.End.Sub(d.Now) < terms.lease/2 && !f.lapsing", "false"),
 
+	// An instance goes only when no job can be on it.
+	one("a node stays fenced until its instance has gone", "policy/remove.go", "g.powered.Minus(g.awake).Union(g.roll.dead)", "g.roll.dead"),
+	never("a node stays fenced for an earlier run's request to end its instance", "policy/joins.go", "!g.Settled"),
+	one("no size goes under the instances", "policy/launch.go", "least := max(g.cloud.Live(), g.floorAt(size), size-g.failedOrders())", "least := max(g.floorAt(size), size-len(g.mem.Launches.Boots))"),
+	never("the limits stay around the instances' size", "policy/launch.go", "c.to.Ceiling < size"),
+	one("a wide job keeps the instances launched for it", "policy/ledger.go", "a.removable = a.removable.Minus(d.spokenFor(g))", ""),
+
 	// Boundaries, and other people's changes.
 	always("a group in maintenance gets no command", "policy/group.go", "!g.inMaintenance()"),
 	{"the max fence closes before it opens", []edit{
