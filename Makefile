@@ -7,6 +7,7 @@ RELEASE := $(shell sed -n 's/^## \([0-9][0-9.]*\).*/\1/p' CHANGELOG.md | sed 1q)
 REVISION ?= $(shell git rev-list --count HEAD 2>/dev/null || echo 1)
 VERSION ?= $(RELEASE)+$(shell git describe --always --dirty 2>/dev/null || echo devel)
 
+BIN ?= bin/scalerd
 PREFIX ?= /usr/local
 ARCHS ?= amd64 arm64
 FORMATS ?= deb rpm
@@ -24,14 +25,14 @@ NFPM := $(CURDIR)/.tools/nfpm-$(NFPM_VERSION)/nfpm
 .PHONY: install uninstall package build demo test lint e2e faults teeth bench clean
 
 build:
-	$(BUILD) -o bin/scalerd ./cmd/scalerd
+	$(BUILD) -o $(BIN) ./cmd/scalerd
 
 # After "make build" this is up to date, so that "sudo make install" needs no Go.
-bin/scalerd: go.mod $(shell find cmd internal -type f)
+$(BIN): go.mod $(shell find cmd internal -type f)
 	$(BUILD) -o $@ ./cmd/scalerd
 
-install: bin/scalerd
-	packaging/stage.sh bin/scalerd '$(DESTDIR)' '$(PREFIX)'
+install: $(BIN)
+	packaging/stage.sh $(BIN) '$(DESTDIR)' '$(PREFIX)'
 	[ -n '$(DESTDIR)' ] || packaging/postinstall.sh
 
 uninstall:
@@ -40,9 +41,9 @@ uninstall:
 		share/bash-completion/completions/scalerd share/zsh/site-functions/_scalerd share/fish/vendor_completions.d/scalerd.fish
 	[ -n '$(DESTDIR)' ] || packaging/postremove.sh
 
-package: bin/scalerd $(NFPM)
+package: $(BIN) $(NFPM)
 	rm -rf $(DIST)/root
-	packaging/stage.sh bin/scalerd $(DIST)/root /usr
+	packaging/stage.sh $(BIN) $(DIST)/root /usr
 	set -e; for arch in $(ARCHS); do \
 		GOOS=linux GOARCH=$$arch $(BUILD) -o $(DIST)/scalerd-linux-$$arch ./cmd/scalerd; \
 		install -m 755 $(DIST)/scalerd-linux-$$arch $(DIST)/root/usr/bin/scalerd; \
@@ -57,7 +58,7 @@ $(NFPM):
 	GOBIN=$(@D) $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 demo: build
-	bin/scalerd demo
+	$(BIN) demo
 
 test:
 	$(GO) test ./...

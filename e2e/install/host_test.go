@@ -39,9 +39,10 @@ var packaged = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	const script = `rm -rf "$1"; mkdir -p "$1/upgrade"
-		make package ARCHS="$2" DIST="$1/dist" REVISION=2
+		export ARCHS="$2" DIST="$1/dist" BIN="$1/dist/scalerd-linux-$2"
+		make package REVISION=2
 		mv "$1"/dist/*.deb "$1"/dist/*.rpm "$1/upgrade"
-		make package ARCHS="$2" DIST="$1/dist" REVISION=1`
+		make package REVISION=1`
 	cmd := exec.Command("sh", "-ec", script, "sh", dir, runtime.GOARCH)
 	cmd.Dir = source
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -5,6 +5,7 @@ package install
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -95,7 +96,7 @@ func TestMakeInstallFollowsThePrefixAndIsUndone(t *testing.T) {
 	h := newHost(t, oneGroup())
 	top, err := filepath.Abs(source)
 	h.must(err)
-	makeThere := "make -s -o bin/scalerd -C " + top
+	makeThere := fmt.Sprintf("make -s -C %s -o %s BIN=%[2]s", top, h.dir+"/dist/scalerd-linux-"+runtime.GOARCH)
 	h.sh(makeThere + " install DESTDIR=/opt/staged PREFIX=/usr; test ! -e /etc/scalerd -a -x /opt/staged/usr/bin/scalerd")
 
 	h.sh(makeThere + " install")

@@ -26,7 +26,7 @@ func TestInitAndDoctorKnowEachProvider(t *testing.T) {
 		env           func(*testing.T) []string
 		flags, doctor string
 	}{
-		"asg": {func(t *testing.T) []string { return asgtest.Start(t, scaling).Env() }, "", `^WARN +cloud +burst: .*cpu-target`},
+		"asg": {func(t *testing.T) []string { return asgtest.Start(t, scaling).Env() }, "", `^WARN +cloud +burst: .*cpu-target.*\nWARN +cloud +burst: a scale-in may end`},
 		"eks": {func(t *testing.T) []string { return ekstest.Start(t, scaling).Env }, "--cluster " + ekstest.Cluster, `^ok +credentials`},
 		"batch": {
 			func(t *testing.T) []string {

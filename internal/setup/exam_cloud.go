@@ -52,6 +52,9 @@ func (e *exam) examineReads(ctx context.Context, name config.Provider, service f
 		for _, warning := range got.Warnings {
 			e.add(Warn, checkCloud, g.Name, "%s", warning)
 		}
+		if got.Exposed != "" {
+			e.add(Warn, checkCloud, g.Name, `%s; with mode = "on" the daemon stops that`, got.Exposed)
+		}
 		e.examinePrice(g, advice[g.Name])
 	}
 	if read.NodeLimit > 0 {

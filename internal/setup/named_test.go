@@ -37,7 +37,7 @@ func TestExamFindsFaultyPlaceholders(t *testing.T) {
 		`^fail placeholders od: .*no queue`:                  func(s *cluster.Snapshot) { s.Partitions = nil },
 		`^warn placeholders od: there are 3 for a max of 4`:  func(s *cluster.Snapshot) { s.Nodes[3].Name = "other" },
 		`^warn placeholders od: .*no RealMemory`:             func(s *cluster.Snapshot) { s.Nodes[0].Shape = &cluster.Shape{CPUs: 4, Memory: 1} },
-		`^warn placeholders od: MaxNodeCount .* at least 8`:  func(s *cluster.Snapshot) { s.Settings.MaxNodeCount = 4 },
+		`^warn placeholders od: MaxNodeCount .* at least 8`:  func(s *cluster.Snapshot) { s.Settings.MaxNodeCount = 7 },
 	} {
 		s := newSite(t, sim.Spec{Groups: []sim.Group{{Name: "od", Ceiling: 4, Fixed: true}}}, pcstest.Cluster{})
 		t.Setenv("AWS_ACCESS_KEY_ID", "") // placeholders are checked without the cloud too

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"scalerd/internal/cluster"
@@ -41,6 +42,7 @@ func (e *exam) examinePlaceholders() {
 		if !g.Provider.Lever().NodesJoin() || future.Empty() { // the plan has a notice for a group with none
 			continue
 		}
+		most := len(e.slurm.Nodes) + g.Max - joined(e.slurm, g.Name)
 		switch queues := queuesOf(e.slurm, nodes); {
 		case len(queues) == 0:
 			e.add(Fail, checkPlaceholders, g.Name, "they are in no queue; add them to a partition in slurm.conf, and restart slurmctld")
@@ -49,11 +51,20 @@ func (e *exam) examinePlaceholders() {
 				future.Len(), g.Max)
 		case firstNode(e.slurm, future).Shape.Memory <= 1:
 			e.add(Warn, checkPlaceholders, g.Name, `they have no RealMemory, so Slurm rejects jobs that ask for memory; set what "slurmd -C" shows on a node`)
-		case e.slurm.Settings.MaxNodeCount <= len(e.slurm.Nodes):
-			e.add(Warn, checkPlaceholders, g.Name, `MaxNodeCount leaves no room for a node that joins with "slurmd -Z"; set it to at least %d in slurm.conf`,
-				len(e.slurm.Nodes)+g.Max)
+		case e.slurm.Settings.MaxNodeCount < most:
+			e.add(Warn, checkPlaceholders, g.Name, `MaxNodeCount leaves too little room for nodes that join with "slurmd -Z"; set it to at least %d in slurm.conf`, most)
 		default:
 			e.add(OK, checkPlaceholders, g.Name, "jobs can queue for it in %s", strings.Join(queues, " and "))
 		}
 	}
+}
+
+// joined counts the real nodes that have a group's feature.
+func joined(s *cluster.Snapshot, group string) (nodes int) {
+	for i, n := range s.Nodes {
+		if !s.States.Future.Has(i) && slices.Contains(n.Shape.Features, group) {
+			nodes++
+		}
+	}
+	return nodes
 }
