@@ -194,6 +194,8 @@ func (l *ledger) apply() {
 		}
 		if !safe {
 			f.want = f.want.Union(f.nodes().Intersect(a.nodes), a.absent())
+			// Nor may a funded node open by leaving the max fence.
+			f.want = f.want.Union(a.fences[causeMax].nodes().Intersect(a.funded).Minus(a.committed))
 			a.wakes = nil
 			if a.mirrored() {
 				a.capLimits(fleet.Limits{Floor: a.floorNodes().Len(), Ceiling: a.reach()})

@@ -232,6 +232,7 @@ func (g *GroupMemory) observeCustody(in Input, facts Facts) {
 	}
 	// A floor that stays busy, or a cloud that stays dark, is not waited on for ever.
 	if done || in.Now.Sub(g.Left) > shrinkLease {
+		g.Settled = g.Settled && g.Update == nil
 		g.Managed, g.Left, g.Update, g.Ceiling = nil, time.Time{}, nil, 0
 	}
 }

@@ -56,7 +56,7 @@ func TestNoStreamOfSmallJobsStarvesAWideOne(t *testing.T) {
 			wide := r.Queue(1, sim.Job{Partition: "a", Nodes: d.between(2, perHour), Exclusive: true, Run: time.Minute})[0]
 			r.Until("the wide job starts", time.Hour, func() bool {
 				feed()
-				return slices.ContainsFunc(r.Events, func(e sim.Event) bool { return e.Kind == sim.JobStarted && e.Job == wide })
+				return hasStarted(r, wide)
 			})
 		})
 	}
@@ -114,4 +114,19 @@ func TestTheBudgetAndTheNodeLimitDoNotDeadlock(t *testing.T) {
 	r.Queue(1, sim.Job{Partition: "b", Nodes: 4, Run: time.Minute})
 	r.Queue(1, sim.Job{Partition: "a", Nodes: 4, Run: time.Minute})
 	r.Until("both are done", 2*time.Hour, func() bool { return r.Count(sim.JobCompleted) == 2 })
+}
+
+func TestSmallJobsOfItsOwnGroupDoNotTakeAWideJobsNodesOneByOne(t *testing.T) {
+	r := budgeted(t, 4)
+	for i := range 4 {
+		r.Queue(1, sim.Job{Partition: "a", Exclusive: true, Run: time.Duration(5+i) * time.Minute})
+	}
+	r.Run(time.Minute)
+	wide := r.Queue(1, sim.Job{Partition: "a", Nodes: 4, Exclusive: true, Run: time.Minute})[0]
+	r.Queue(40, sim.Job{Partition: "a", Exclusive: true, Run: 7 * time.Minute})
+	r.Until("the wide job starts", 20*time.Minute, func() bool { return hasStarted(r, wide) })
+}
+
+func hasStarted(r *simtest.Rig, job uint32) bool {
+	return slices.ContainsFunc(r.Events, func(e sim.Event) bool { return e.Kind == sim.JobStarted && e.Job == job })
 }

@@ -136,3 +136,21 @@ func TestAFullDiskLowersNothingAndIsReported(t *testing.T) {
 	r.Between = nil
 	r.Until("the ceiling is down", time.Hour, func() bool { return r.Group("g").Ceiling == 1 })
 }
+
+func TestAShrinkThatWasGivenUpOnKeepsItsFenceWhenTheGroupIsTakenBack(t *testing.T) {
+	r := shrinking(t, sim.Switches{})
+	r.Must(r.StallUpdates("g", true))
+	r.Run(time.Minute)
+	r.Reload("daemon.interval = '1m'\ngroup.g = {max = 4, mode = 'observe'}")
+	r.Between = func(call sim.Call) (fault sim.Fault) {
+		if call == sim.ReadCloud {
+			fault = serverError
+		}
+		return fault
+	}
+	r.Run(2*time.Hour + 5*time.Minute)
+	r.Reload("group.g = {max = 4}")
+	if r.Run(time.Minute); len(r.State().Reservations) != 1 {
+		t.Error(r.Describe())
+	}
+}
