@@ -25,6 +25,8 @@ const (
 type site struct {
 	*rig.Rig
 	t *testing.T
+	// cloudChooses is set where the service picks which idle node goes, fenced or not.
+	cloudChooses bool
 
 	mu       sync.Mutex
 	machines map[string]string // nodes, by instance
@@ -69,7 +71,7 @@ func (s *site) halt(instance string) {
 	fence, _ := s.Try(lab.Root, "scontrol", "-o", "show", "reservation", policy.RemovalFence(group))
 	_, hosts, _ := strings.Cut(fence, " Nodes=")
 	hosts, _, _ = strings.Cut(hosts, " ")
-	if fenced, _ := hostlist.Expand(hosts); !strings.HasPrefix(state, "idle") || !slices.Contains(fenced, node) {
+	if fenced, _ := hostlist.Expand(hosts); !strings.HasPrefix(state, "idle") || !s.cloudChooses && !slices.Contains(fenced, node) {
 		s.t.Errorf("%s was ended while node %s was %q, and the fence held %q", instance, node, state, hosts)
 	}
 	delete(s.machines, instance)
