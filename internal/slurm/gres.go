@@ -23,6 +23,9 @@ func (v *values) nodeGRES(text string) []cluster.GRES {
 // jobGRES picks the GRES from a list of trackable resources. Releases write
 // "gres:gpu:2", "gres/gpu:2" or "cpu=2,gres/gpu=2".
 func (v *values) jobGRES(text string) []cluster.GRES {
+	if !strings.Contains(text, "gres") {
+		return nil
+	}
 	var all []cluster.GRES
 	for _, item := range items(text) {
 		if len(item) > len("gres/") && (strings.HasPrefix(item, "gres/") || strings.HasPrefix(item, "gres:")) {

@@ -64,16 +64,12 @@ type queue struct {
 	index nodeIndex
 	conf  *config
 
-	hasExcluded bool // this squeue has the ExcNodes column
-	requests    map[requestKey]*request
+	hasExcluded bool                // this squeue has the ExcNodes column
+	requests    map[string]*request // by their text
+	words       words
 	pending     []pendingJob
 	running     []cluster.Job
 	unreadable  int
-}
-
-type requestKey struct {
-	text   string
-	detail detail
 }
 
 // request is one distinct request, parsed once.
@@ -96,7 +92,10 @@ func parseQueue(text string, m mark, index nodeIndex, conf *config) (*queue, err
 	if !ok {
 		return nil, errCut
 	}
-	q := &queue{mark: m, index: index, conf: conf, hasExcluded: titles[colExcluded] != "", requests: map[requestKey]*request{}}
+	q := &queue{
+		mark: m, index: index, conf: conf, hasExcluded: titles[colExcluded] != "",
+		requests: map[string]*request{}, words: words{},
+	}
 	waiting := strings.Count(text, "PENDING"+string(m))
 	q.pending = make([]pendingJob, 0, waiting)
 	q.running = make([]cluster.Job, 0, max(0, strings.Count(text, "\n")-waiting))
@@ -113,7 +112,7 @@ func parseQueue(text string, m mark, index nodeIndex, conf *config) (*queue, err
 
 // cutRequest takes the rest of a row. That is nearly always the rest of the line, and seen before.
 func (q *queue) cutRequest(text string) (r *request, rest string) {
-	if r, ok := q.requests[requestKey{text: text[:strings.IndexByte(text, '\n')+1]}]; ok {
+	if r, ok := q.requests[text[:strings.IndexByte(text, '\n')+1]]; ok {
 		return r, text[len(r.text):]
 	}
 	var row requestRow
@@ -121,19 +120,25 @@ func (q *queue) cutRequest(text string) (r *request, rest string) {
 	if !ok {
 		return nil, ""
 	}
-	return q.intern(requestKey{text: text[:len(text)-len(rest)]}), rest
+	text = text[:len(text)-len(rest)]
+	if r = q.requests[text]; r == nil {
+		r = &request{Request: q.parse(&row, detail{}), text: text}
+		r.plain = r.Request != nil && q.hasExcluded && isPlain(r.Request, q.conf)
+		q.requests[text] = r
+	}
+	return r, rest
 }
 
-func (q *queue) intern(key requestKey) *request {
-	r, ok := q.requests[key]
-	if !ok {
-		var row requestRow
-		q.mark.cut(key.text, row[:])
-		r = &request{text: key.text}
-		if parsed, err := parseRequest(&row, key.detail, q.index); err == nil {
-			r.Request, r.plain = parsed, q.hasExcluded && isPlain(parsed, q.conf)
+// parse returns nil for a request that makes no sense.
+func (q *queue) parse(row *requestRow, d detail) *cluster.Request {
+	for _, column := range [...]int{colPartition, colPerNode, colPerJob, colPerTask, colPerSocket, colConstraint, colReservation} {
+		if orEmpty(row[column]) != "" {
+			row[column] = q.words.own(row[column])
 		}
-		q.requests[key] = r
+	}
+	r, err := parseRequest(row, d, q.index)
+	if err != nil {
+		return nil
 	}
 	return r
 }
@@ -145,7 +150,7 @@ func (q *queue) add(row *jobRow, r *request) {
 		HetID:       uint32(v.optional(row[colHetID])),
 		Tasks:       1,
 		Priority:    uint32(v.number(row[colPriority])),
-		Reason:      row[colReason],
+		Reason:      q.words.own(row[colReason]),
 		Submit:      v.time(row[colSubmit]),
 		Eligible:    v.time(row[colEligible]),
 		Requeueable: row[colBatch] != "0" && row[colRequeue] == "1",
@@ -209,10 +214,25 @@ func (q *queue) unclear() []uint32 {
 }
 
 func (q *queue) clarify(details map[uint32]detail) {
+	type variant struct {
+		request *request
+		detail  detail
+	}
+	clarified := map[variant]*cluster.Request{}
 	for i := range q.pending {
-		if job := &q.pending[i]; !job.request.plain {
-			job.Request = cmp.Or(q.intern(requestKey{job.request.text, details[job.ID]}).Request, job.Request)
+		job := &q.pending[i]
+		if job.request.plain {
+			continue
 		}
+		v := variant{job.request, details[job.ID]}
+		parsed, ok := clarified[v]
+		if !ok {
+			var row requestRow
+			q.mark.cut(v.request.text, row[:])
+			parsed = cmp.Or(q.parse(&row, v.detail), job.Request)
+			clarified[v] = parsed
+		}
+		job.Request = parsed
 	}
 }
 

@@ -223,15 +223,3 @@ func large(t testing.TB, nodes, jobs int) *recorded {
 	r.outputs["partitions"] = fmt.Sprintf("PartitionName=batch MinNodes=0 MaxTime=UNLIMITED Nodes=n-[0-%d] PriorityTier=1 State=UP\n", nodes-1)
 	return r
 }
-
-func BenchmarkRead(b *testing.B) {
-	for _, nodes := range []int{2048, 20480} {
-		b.Run(fmt.Sprintf("nodes=%d/jobs=%d", nodes, 8*nodes), func(b *testing.B) {
-			r := large(b, nodes, 8*nodes)
-			b.ReportAllocs()
-			for b.Loop() {
-				r.read(b)
-			}
-		})
-	}
-}

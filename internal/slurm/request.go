@@ -69,15 +69,32 @@ var requestFields = requestRow{
 	colReservation:   "Reservation",
 }
 
+// totals are a job's trackable resources, as Slurm printed them.
+type totals struct{ cpus, memory, nodes string }
+
+func parseTotals(tres string) (t totals) {
+	for item := range strings.SplitSeq(tres, ",") {
+		switch name, amount, _ := strings.Cut(item, "="); name {
+		case "cpu":
+			t.cpus = amount
+		case "mem":
+			t.memory = amount
+		case "node":
+			t.nodes = amount
+		}
+	}
+	return t
+}
+
 // parseRequest reads a row. Without a detail, it takes the likeliest meaning
 // of what squeue leaves open.
 func parseRequest(row *requestRow, d detail, index nodeIndex) (*cluster.Request, error) {
 	var v values
-	tres := " " + strings.ReplaceAll(row[colTRES], ",", " ")
+	tres := parseTotals(row[colTRES])
 	r := &cluster.Request{
 		Partitions: list(row[colPartition]),
 		// NumNodes is only Slurm's guess, and for a range its upper end.
-		MinNodes:     max(1, v.optional(valueOf(tres, " node="))),
+		MinNodes:     max(1, v.optional(tres.nodes)),
 		MaxNodes:     v.optional(row[colMaxNodes]),
 		CPUsPerNode:  max(1, v.optional(row[colCPUsPerNode])),
 		Tasks:        max(1, v.optional(row[colTasks])),
@@ -139,12 +156,12 @@ func (v *values) requestedGRES(row *requestRow) []cluster.GRESRequest {
 }
 
 // requestedMemory tells memory per CPU from memory per node, which squeue prints alike, by the total.
-func (v *values) requestedMemory(amount, tres string, d detail) cluster.Memory {
+func (v *values) requestedMemory(amount string, tres totals, d detail) cluster.Memory {
 	m := cluster.Memory{MiB: v.mebibytes(amount), Per: cluster.PerNode}
 	perCPU := d.memoryPerCPU
-	if total := valueOf(tres, " mem="); !d.known && total != "" {
-		cpus, nodes := v.optional(valueOf(tres, " cpu=")), v.optional(valueOf(tres, " node="))
-		perCPU = cpus != nodes && v.mebibytes(total) == m.MiB*int64(cpus)
+	if !d.known && tres.memory != "" {
+		cpus, nodes := v.optional(tres.cpus), v.optional(tres.nodes)
+		perCPU = cpus != nodes && v.mebibytes(tres.memory) == m.MiB*int64(cpus)
 	}
 	if perCPU && m.MiB > 0 {
 		m.Per = cluster.PerCPU

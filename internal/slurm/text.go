@@ -41,8 +41,9 @@ func (m mark) cut(text string, fields []string) (rest string, ok bool) {
 
 // index is strings.Index, but quicker when the mark is a few bytes away.
 func (m mark) index(text string) int {
-	for i := 0; i+len(m) <= len(text); i++ {
-		if text[i] == m[0] && text[i:i+len(m)] == string(m) {
+	first := m[0]
+	for i := range len(text) {
+		if text[i] == first && strings.HasPrefix(text[i:], string(m)) {
 			return i
 		}
 	}
@@ -53,6 +54,19 @@ func (m mark) index(text string) int {
 func (m mark) cutRow(text string, fields []string) (rest string, ok bool) {
 	text, _ = m.cut(text, fields)
 	return strings.CutPrefix(text, "\n")
+}
+
+// words holds one copy of each text that a snapshot takes from a listing. A
+// mere slice would keep the whole listing in memory.
+type words map[string]string
+
+func (w words) own(text string) string {
+	owned, ok := w[text]
+	if !ok {
+		owned = strings.Clone(text)
+		w[owned] = owned
+	}
+	return owned
 }
 
 // pairs yields the KEY=VALUE words of a line.
@@ -92,10 +106,13 @@ func list(value string) []string {
 
 // items splits at the commas that are outside brackets and parentheses.
 func items(text string) []string {
+	if orEmpty(text) == "" {
+		return nil
+	}
 	depth := 0
 	var all []string
 	start := 0
-	for i, c := range orEmpty(text) + "," {
+	for i, c := range text + "," {
 		switch {
 		case c == '(' || c == '[':
 			depth++
