@@ -15,9 +15,6 @@ import (
 	"scalerd/internal/control"
 )
 
-// maxScrapes bounds the work that the users of a head node can cause at once.
-const maxScrapes = 16
-
 // contentPolicy lets the page load only its own files, and parse no text as markup.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -37,7 +34,7 @@ type Source struct {
 // Handler answers GET and HEAD on every endpoint, and refuses other methods.
 func Handler(s Source) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.Handle("GET /metrics", &replyCache{report: s.Report, render: promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})})
 	mux.Handle("GET /healthz", probe(s.Alive))
 	mux.Handle("GET /readyz", probe(s.ready))
 	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.Report()) })
