@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -77,6 +78,8 @@ func (s *simulation) run(cmd *cobra.Command) error {
 	if s.sweep || s.html != "" {
 		s.study.Overheads, s.study.Peers = replay.SweptOverheads(), replay.Tunings(s.study.Nodes)
 	}
+	// A replay keeps little and allocates fast, so by default it would collect all the time.
+	debug.SetGCPercent(300)
 	found, err := runWithProgress(cmd.Context(), s.study)
 	if err != nil {
 		return err
