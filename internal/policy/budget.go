@@ -172,6 +172,7 @@ func (l *ledger) apply() {
 	}
 	safe := sealed && exposure.within(l.limit)
 	l.overdrawn = !safe
+	l.overdrawn = !safe
 	caps := l.describeCaps()
 
 	for _, a := range l.accounts {

@@ -133,7 +133,10 @@ func (d *decision) stillAllows(g *group, flight *Flight) bool {
 	inside := func(from, to int) bool {
 		return to <= max(from, most) && (to >= from || to >= least && g.Mode == config.ModeOn)
 	}
-	if r := flight.Resize; r != nil && (r.To > max(r.From, g.Max) || r.To < min(r.From, g.cloud.Live()) || r.To > r.From && d.exhausted) {
+	if r := flight.Resize; r != nil && (r.To > max(r.From, g.Max) || r.To < min(r.From, g.cloud.Live())) {
+		return false
+	}
+	if flight.Kind == Launch && (d.exhausted || d.overdrawn || g.closed()) {
 		return false
 	}
 	return managed(g.Mode) && inside(flight.From.Floor, flight.To.Floor) && inside(flight.From.Ceiling, flight.To.Ceiling) &&

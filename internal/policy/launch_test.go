@@ -266,6 +266,15 @@ func TestALaunchIsFundedFirstAndUnjoinedInstancesAreSpend(t *testing.T) {
 	}
 }
 
+func TestAnUnansweredLaunchIsRepeatedOnlyWhileTheBudgetBearsIt(t *testing.T) {
+	w := newWorld(t, asgPolicy+"; price = 1").launching("cpu", 4)
+	w.submit(3, 1, "cpu")
+	w.expect("launch cpu 0/4 size 3").memory.Resume(w.now)
+	w.after(5 * time.Second).expect("launch cpu 0/4 size 3").memory.Resume(w.now)
+	w.load(asgPolicy + "; price = 1; [budget]; per_hour = 2")
+	w.after(time.Minute).expect()
+}
+
 func TestInstancesAreProtectedFirstButARefusalStopsOnlyRemovals(t *testing.T) {
 	w := newWorld(t, asgPolicy).launching("cpu", 4).joined("cpu", "a", "b").busy("b")
 	w.clouds["cpu"].Exposed = "zone rebalancing may end any instance"
