@@ -60,7 +60,6 @@ type decision struct {
 	groups    []*group
 	pools     []pool
 	exhausted bool // the month's budget is spent
-	overdrawn bool // the nodes that are paid for or open pass a cap
 	overdrawn bool // the nodes that are open or coming would pass a cap
 
 	pending []cluster.Job // as they were packed
