@@ -171,6 +171,7 @@ func (l *ledger) apply() {
 		sealed = sealed && (!a.unpriced || open.Empty())
 	}
 	safe := sealed && exposure.within(l.limit)
+	l.overdrawn = !safe
 	caps := l.describeCaps()
 
 	for _, a := range l.accounts {

@@ -136,7 +136,7 @@ func (d *decision) stillAllows(g *group, flight *Flight) bool {
 	if r := flight.Resize; r != nil && (r.To > max(r.From, g.Max) || r.To < min(r.From, g.cloud.Live())) {
 		return false
 	}
-	if flight.Kind == Launch && (d.exhausted || d.overdrawn || g.closed()) {
+	if flight.Kind == Launch && (d.overdrawn || g.closed()) {
 		return false
 	}
 	return managed(g.Mode) && inside(flight.From.Floor, flight.To.Floor) && inside(flight.From.Ceiling, flight.To.Ceiling) &&
