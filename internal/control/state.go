@@ -94,7 +94,7 @@ func (c *Controller) noteState(in policy.Input, plan *policy.Plan) {
 	const month, minute = "2006-01", "2006-01-02 15:04 UTC"
 	l := c.loss
 	switch {
-	case in.Policy.Budget.PerMonth > 0 && l.Whole.UTC().Format(month) == in.Now.UTC().Format(month):
+	case in.Policy.Budget.PerMonth > 0 && l.Whole.UTC().Format(month) >= in.Now.UTC().Format(month): // later, if the clock was wrong
 		note("this month's spend before %s is unknown and doesn't count toward per_month (%s); "+
 			"if the bill shows any, lower per_month by as much until the month ends", l.Whole.UTC().Format(minute), l.Cause)
 	case in.Now.Sub(l.At).Abs() >= lossNotice:

@@ -110,6 +110,14 @@ func TestLostSpendIsToldUntilTheMonthEnds(t *testing.T) {
 	f.wantNotice(monthlyCap, false, "")
 }
 
+func TestSpendThatWasLostWhileTheClockWasAheadIsToldWhenItIsBack(t *testing.T) {
+	f := newFolder(t)
+	f.SetSkew(40 * 24 * time.Hour)
+	f.wantNotice(monthlyCap, false, "is unknown")
+	f.SetSkew(0)
+	f.wantNotice(monthlyCap, false, "is unknown")
+}
+
 func TestAnEmptyStateFolderIsToldOnlyUnderAMonthlyCap(t *testing.T) {
 	f := newFolder(t)
 	f.wantNotice("[group.a]; max = 2", false, "")
