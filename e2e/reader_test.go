@@ -124,14 +124,19 @@ func TestReaderSeesRequestsAndStates(t *testing.T) {
 			r.Submit("sleep 600", strings.Fields(options)...)
 		}
 		const forged = "a=b|@ State=DOWN\n\nNodeName=c-1 CoresPerSocket=1\n   State=DOWN\n\nReservationName=scalerd-x StartTime=1\nJobId=7 NumNodes=9-9\n"
-		r.Submit("true", "-n2", "-J", forged+"\xff", "--comment", forged, "-A", forged, "--qos", forged)
+		r.Submit("true", "-n2", "-J", forged+"\xff", "--comment", forged+" NtasksPerTRES=1", "-A", forged, "--qos", forged)
 		r.Run("scontrol", "update", "nodename=c-6", "state=drain", "reason=disk=bad\nState=IDLE", "comment="+forged, "extra="+forged)
+		r.Run("scontrol", "update", "nodename=lone", "comment="+forged+"\nNodeName=phantom \n   State=IDLE\n")
 		r.Run("scontrol", "update", "nodename=c-7", "state=down", "reason=broken")
 		r.Run("scontrol", "create", "reservation", "reservationname=repair", "starttime=now+3600", "duration=60", "flags=maint", "users=root", "nodes=c-9")
 		if r.Version() != lab.V2205 {
 			r.Run("scontrol", "update", "reservationname=repair", "comment="+forged)
 			r.Run("scontrol", "update", "nodename=c-6", "instanceid=i-0123")
 		}
+		if r.Version() == lab.V2411 { // later releases take these for lists
+			r.Run("scontrol", "update", "nodename=c-5", "instanceid="+forged, "instancetype="+forged)
+		}
+		r.Run("scontrol", "update", "nodename=c-4", "availablefeatures=c,x\n\nNodeName=c-2")
 		r.must(r.client.CreateFence(t.Context(), "scalerd-c-shrink", []string{"c-8", "c-10"}, time.Now().Add(time.Hour)))
 		r.must(r.client.Command(t.Context(), cluster.PowerUp, []string{"c-2", "c-3", "c-8"}))
 		r.readUntil("nodes to boot", func(s *cluster.Snapshot) bool { return s.States.Up.Len() == 5 })
@@ -153,6 +158,9 @@ func TestReaderSeesRequestsAndStates(t *testing.T) {
 		r.wantNodes(s, "Exempt", s.States.Exempt, "c-[2,10],later-[1-2]")
 		if n := s.Nodes[5]; n.Comment != forged || n.Reason != "disk=bad\nState=IDLE" {
 			t.Errorf("c-6 has the comment %q and the reason %q", n.Comment, n.Reason)
+		}
+		if got := requestsByJob(s)[23]; len(got.GRES) > 0 || got.MaxNodes == 1 {
+			t.Errorf("the job whose texts imitate records asks for %+v", got)
 		}
 		if used := s.Nodes[16].UsedGRES; !slices.Equal(used, []cluster.GRES{{Name: "gpu", Count: 1}}) {
 			t.Errorf("a job bound to the booting node uses %v, want one gpu", used)
@@ -189,7 +197,7 @@ name=${0##*/}
 [[ $name != scontrol ]] || name=${*: -1}
 `
 	dir := r.TempDir(lab.Root)
-	for _, client := range []string{"scontrol", "sinfo", "squeue"} {
+	for _, client := range []string{"scontrol", "squeue"} {
 		r.must(os.WriteFile(filepath.Join(dir, client), []byte(head+script), 0o755))
 	}
 	return dir
@@ -206,7 +214,7 @@ func (r reader) capture(fixtures string) {
 		for pattern, neutral := range map[string]string{
 			`@[A-Z2-7]{7}`:                   "@MARKMAR",
 			regexp.QuoteMeta(r.Dir):          "/lab",
-			`   OS=.*`:                       "   OS=Linux 6.1.0 #1 SMP State=DOWN",
+			` OS=.*?( +RealMemory=|\n)`:      " OS=Linux 6.1.0 #1 SMP State=DOWN${1}",
 			`(PluginDir += |SubmitLine=)\S+`: "${1}/slurm",
 			`(AllocNode:Sid=|\) at )[^: ]+`:  "${1}head",
 		} {

@@ -91,7 +91,7 @@ func (d diagnosis) print(w io.Writer) error {
 		if f.Group != "" {
 			f.Text = f.Group + ": " + f.Text
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", status, f.Check, f.Text)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", status, f.Check, printable(f.Text))
 	}
 	fmt.Fprintf(table, "\n%s, %s.\n", counted(d.Failures, "failure"), counted(d.Warnings, "warning"))
 	return table.Flush()

@@ -2,10 +2,13 @@ package main
 
 import (
 	"io"
+	"strings"
 
 	"github.com/coreos/go-systemd/v22/journal"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"scalerd/internal/redact"
 )
 
 // newLogger writes one line for each event. The journal keeps the time itself,
@@ -24,8 +27,18 @@ func newLogger(w io.Writer) *zap.Logger {
 		format.TimeKey = zapcore.OmitKey
 		format.EncodeLevel = encodeJournalLevel
 	}
-	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(zapcore.AddSync(w)), zap.InfoLevel))
+	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(zapcore.AddSync(safeLines{w})), zap.InfoLevel))
 }
+
+// safeLines takes one event in each Write, and keeps it to one line with no secret.
+type safeLines struct{ w io.Writer }
+
+func (s safeLines) Write(event []byte) (int, error) {
+	_, err := io.WriteString(s.w, safeLine(strings.TrimSuffix(string(event), "\n"))+"\n")
+	return len(event), err
+}
+
+func safeLine(text string) string { return printable(redact.Secrets(text)) }
 
 func encodeJournalLevel(level zapcore.Level, line zapcore.PrimitiveArrayEncoder) {
 	priority := "<6>"

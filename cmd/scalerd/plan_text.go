@@ -90,12 +90,16 @@ func printSection(table io.Writer, title string, rows []row) {
 
 // oneLine keeps others' text from breaking a line-based format, or steering a terminal.
 func oneLine[T ~string](text T) string {
+	return printable(strings.Join(strings.Fields(string(text)), " "))
+}
+
+func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, strings.Join(strings.Fields(string(text)), " "))
+	}, text)
 }
 
 func describeSpend(b policy.BudgetPlan) string {

@@ -81,7 +81,9 @@ func execute(ctx context.Context) int {
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("scalerd:", err)
+	for line := range strings.SplitSeq("scalerd: "+err.Error(), "\n") {
+		root.PrintErrln(safeLine(strings.ReplaceAll(line, "\t", "    ")))
+	}
 	switch {
 	case !parsed:
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())

@@ -8,6 +8,8 @@ import (
 
 // Limits on a constraint, whose text any user controls.
 const (
+	maxConstraintBytes   = 4096
+	maxConstraintCounts  = 64
 	maxConstraintDepth   = 16
 	maxConstraintChoices = 64
 )
@@ -37,6 +39,9 @@ type count struct {
 func parseConstraint(text string) []choice {
 	if text == "" {
 		return []choice{{every: anyNode}}
+	}
+	if len(text) > maxConstraintBytes || strings.Count(text, "*") > maxConstraintCounts {
+		return nil
 	}
 	p := constraintParser{rest: text}
 	choices := p.expression(0, false)

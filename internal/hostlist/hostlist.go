@@ -14,8 +14,9 @@ import (
 const Limit = 1 << 18
 
 const (
-	maxDigits = 18  // what fits an int64
-	maxName   = 255 // as for a host name
+	maxDigits   = 18  // what fits an int64
+	maxName     = 255 // as for a host name
+	maxBrackets = 8   // in one item; each copies every name
 )
 
 // ErrTooLarge is returned for a list of more than Limit names.
@@ -58,6 +59,9 @@ func itemEnd(list string) int {
 }
 
 func expandItem(item string, room int) ([]string, error) {
+	if strings.Count(item, "[") > maxBrackets {
+		return nil, fmt.Errorf("a name has more than %d brackets", maxBrackets)
+	}
 	names := []string{""}
 	for item != "" {
 		text, rest, bracket := strings.Cut(item, "[")
@@ -76,7 +80,7 @@ func expandItem(item string, room int) ([]string, error) {
 			}
 			rest = after
 		}
-		if len(names[0])+len(text) > maxName {
+		if len(slices.MaxFunc(names, byLength))+len(text)+len(slices.MaxFunc(numbers, byLength)) > maxName {
 			return nil, fmt.Errorf("a name is longer than %d characters", maxName)
 		}
 		longer := make([]string, 0, len(names)*len(numbers))
@@ -92,6 +96,8 @@ func expandItem(item string, room int) ([]string, error) {
 	}
 	return names, nil
 }
+
+func byLength(a, b string) int { return len(a) - len(b) }
 
 func expandRanges(ranges string, room int) ([]string, error) {
 	var numbers []string

@@ -169,7 +169,7 @@ func (l *Launches) bootEnded(in Input, boot *Boot, blind, excused bool, r *round
 	if states.Up.Has(boot.node) && !states.Down.Has(boot.node) {
 		r.cameUp++
 		if states.Drained.Has(boot.node) && failedHealthCheck(reason) {
-			r.fail(reason)
+			r.fail("a node failed its health check; sinfo -R says why") // NHC's words can name a user or a job
 			r.missed = true // paid for, and of no use
 			return
 		}

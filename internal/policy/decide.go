@@ -71,8 +71,8 @@ type decision struct {
 	inUseByOthers nodeset.Set
 	// reserved are the nodes in other people's reservations, now or later.
 	reserved nodeset.Set
-	// roaming names a reservation whose jobs no fence stops.
-	roaming string
+	// roaming says that no fence stops some reservation's jobs. Its name is often a user's, and is not kept.
+	roaming bool
 	plan    Plan
 }
 

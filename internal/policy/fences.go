@@ -138,7 +138,7 @@ func (d *decision) sortReservations() {
 				d.inUseByOthers = d.inUseByOthers.Union(r.Nodes)
 			}
 			if r.Roams {
-				d.roaming = r.Name
+				d.roaming = true
 			}
 		} else if f := d.findFence(r.Name); f != nil {
 			f.have = r

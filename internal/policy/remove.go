@@ -85,8 +85,8 @@ func (d *decision) endInstances(g *group) {
 
 func (d *decision) removalRisk(g *group) string {
 	switch {
-	case d.roaming != "":
-		return "the jobs of reservation " + d.roaming + " can pass through a fence"
+	case d.roaming:
+		return roamingJobs
 	case g.cloud.Exposed != "" && !g.awake.Minus(g.fences[causeRemove].standing(d.Now).Minus(g.busy), g.overdue).Empty():
 		return g.cloud.Exposed
 	}

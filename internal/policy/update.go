@@ -148,8 +148,8 @@ func (d *decision) ceilingRisk(g *group) string {
 		return "Slurm doesn't show all of its nodes"
 	case g.nodes.Overlaps(d.reserved):
 		return "a reservation holds one of its nodes"
-	case d.roaming != "":
-		return "the jobs of reservation " + d.roaming + " can pass through a fence"
+	case d.roaming:
+		return roamingJobs
 	case d.Slurm.Unreadable > 0:
 		return "a job can't be understood, and may name one of its nodes"
 	case slices.ContainsFunc(d.Slurm.Pending, names) || slices.ContainsFunc(d.Slurm.Running, names):
@@ -160,7 +160,7 @@ func (d *decision) ceilingRisk(g *group) string {
 
 // lowestFloor is the floor nearest to the wanted one that frees only empty nodes.
 func (d *decision) lowestFloor(g *group) int {
-	if g.nodes.Len() < g.limits.Ceiling || d.roaming != "" {
+	if g.nodes.Len() < g.limits.Ceiling || d.roaming {
 		return g.limits.Floor // the floor's nodes aren't known, or can't be fenced
 	}
 	wanted := d.demand.Filled

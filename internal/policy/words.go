@@ -27,3 +27,5 @@ func count(n int, thing string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, thing)
 }
+
+const roamingJobs = "the jobs of a reservation with FLEX or ANY_NODES can pass through a fence"

@@ -56,7 +56,7 @@ func FindSlurm(ctx context.Context, folders []string) (Slurm, error) {
 			return Slurm{folder, snapshot}, nil
 		}
 		if errors.Is(err, slurm.ErrNoClient) {
-			err = errors.New("it must hold scontrol, sinfo and squeue; give another --slurm-bin-dir")
+			err = errors.New("it must hold scontrol and squeue; give another --slurm-bin-dir")
 		}
 		failures = append(failures, fmt.Errorf("reading Slurm with the clients in %s: %w", folder, err))
 	}

@@ -47,7 +47,7 @@ func (e *exam) examineSlurm(ctx context.Context, client control.Slurm) {
 	case release > newestSlurm:
 		e.add(Warn, checkSlurm, "", `Slurm %s is newer than any that scalerd was tested on; start with mode = "observe"`, version)
 	default:
-		e.add(OK, checkSlurm, "", "Slurm %s answers scontrol, sinfo and squeue", version)
+		e.add(OK, checkSlurm, "", "Slurm %s answers scontrol and squeue", version)
 	}
 	e.add(OK, checkVisible, "", "this user sees every node and job")
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"scalerd/internal/redact"
 )
 
 // Errors that a caller can act on.
@@ -23,11 +25,13 @@ var (
 	// ErrDenied means that this user may not change nodes or reservations.
 	ErrDenied = errors.New("run scalerd as the SlurmUser, or give its user AdminLevel=Admin")
 	// ErrNoClient means that a Slurm program could not be started.
-	ErrNoClient = errors.New("set bin_dir under [slurm] to the folder that holds scontrol, sinfo and squeue")
+	ErrNoClient = errors.New("set bin_dir under [slurm] to the folder that holds scontrol and squeue")
 )
 
+var errTooMuch = errors.New("it printed too much")
+
 const (
-	maxOutput = 1 << 30
+	maxOutput = 256 << 20
 	maxErrors = 1 << 20
 )
 
@@ -94,10 +98,11 @@ func (p programs) run(ctx context.Context, c call) (string, error) {
 	case cmd.Process == nil:
 		err = fmt.Errorf("%w: %w", err, ErrNoClient)
 	case stdout.full:
-		err = fmt.Errorf("it printed more than %d bytes", p.maxOutput)
+		err = fmt.Errorf("%w: more than %d bytes", errTooMuch, p.maxOutput)
 	case complaint != "":
 		err = refusal(complaint)
-	default: // scontrol prints some of its errors on standard output
+	case !strings.ContainsAny(stdout.text.String(), "=@"):
+		// scontrol prints some of its errors on standard output. Half a listing is not quoted: it names users.
 		err = fmt.Errorf("%w: %w", err, refusal(strings.TrimSpace(stdout.text.String())))
 	}
 	if refused(err, "Invalid user id", "ermission denied") && cmd.Process != nil {
@@ -134,7 +139,7 @@ func complaints(stderr string, harmless []string) string {
 // refusal is a client's own words for a failure.
 type refusal string
 
-func (r refusal) Error() string { return fmt.Sprintf("%.300s", string(r)) }
+func (r refusal) Error() string { return fmt.Sprintf("%.300s", redact.Secrets(string(r))) }
 
 // refused reports whether a client failed with one of the phrases.
 func refused(err error, phrases ...string) bool {
@@ -151,7 +156,7 @@ type limitedText struct {
 func (l *limitedText) Write(p []byte) (int, error) {
 	if l.text.Len()+len(p) > l.limit {
 		l.full = true
-		return 0, errors.New("too much output")
+		return 0, errTooMuch
 	}
 	l.text.Grow(len(p)) // doubles, where Write alone would copy a large output many times
 	return l.text.Write(p)

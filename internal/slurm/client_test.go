@@ -61,6 +61,25 @@ func TestFailuresOfAClient(t *testing.T) {
 	}
 }
 
+func TestErrorsNameNoUserJobOrToken(t *testing.T) {
+	t.Setenv("SLURM_JWT", "alice-is-root")
+	for _, body := range []string{"echo JobId=7 UserId=alice; kill -KILL $$", `echo "error: bad token $SLURM_JWT" >&2`} {
+		if _, err := script(t, body).run(t.Context(), jobsCall(fixtureMark)); err == nil || strings.Contains(err.Error(), "alice") {
+			t.Errorf("%s: got %v", body, err)
+		}
+	}
+	r := load(t, "24.11")
+	r.errors["starttime=now"] = fmt.Errorf("scontrol update jobid=4711: %w for job 4711, 4700_3", ErrDenied)
+	if err := r.client().Expedite(t.Context(), []uint32{4711}); !errors.Is(err, ErrDenied) || strings.Contains(err.Error(), "47") {
+		t.Errorf("got %v", err)
+	}
+	r.edit(t, "reservations", "=repair", "=alice")
+	r.edit(t, "reservations", "State=INACTIVE", "State=NEW")
+	if _, err := r.client().Read(t.Context()); err == nil || strings.Contains(err.Error(), "alice") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestUnsafeWritesAreNeverSent(t *testing.T) {
 	r := load(t, "24.11")
 	c, ctx, until := r.client(), t.Context(), time.Now()

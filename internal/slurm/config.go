@@ -73,7 +73,7 @@ func takesCores(parameter string) bool {
 }
 
 func (v *values) seconds(text string) time.Duration {
-	return time.Duration(v.number(strings.TrimSuffix(text, " sec"))) * time.Second
+	return time.Duration(min(v.number(strings.TrimSuffix(text, " sec")), longest)) * time.Second
 }
 
 // suspendTime parses a SuspendTime. It is 0 only where a wider setting applies.

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -104,4 +105,8 @@ func pending(t *testing.T, s *cluster.Snapshot, id uint32) cluster.Job {
 	}
 	t.Fatalf("job %d is not pending", id)
 	return cluster.Job{}
+}
+
+func (r *recorded) copy() *recorded {
+	return &recorded{outputs: maps.Clone(r.outputs), errors: maps.Clone(r.errors)}
 }

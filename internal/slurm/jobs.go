@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -194,7 +195,7 @@ func (v *values) arrayTasks(text string) (tasks, throttle int) {
 		span, stride, _ := strings.Cut(item, ":")
 		from, to, _ := strings.Cut(span, "-")
 		first, last := v.number(from), v.number(cmp.Or(to, from))
-		if last < first {
+		if last < first || last > math.MaxUint32 {
 			v.fail("a range of tasks", item)
 		}
 		tasks += (last-first)/max(1, v.optional(stride)) + 1

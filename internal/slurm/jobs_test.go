@@ -156,16 +156,6 @@ func TestNoTextInAFieldForgesHidesOrBreaksARow(t *testing.T) {
 	})
 }
 
-func TestAJobNameCannotLendItsDetailsToAnotherJob(t *testing.T) {
-	everyVersion(t, func(t *testing.T, r *recorded) {
-		r.edit(t, "jobs", "JobId=9 JobName=", "JobId=9 JobName=x\nJobId=5 JobName=")
-		r.edit(t, "jobs", "JobId=7 JobName=", "JobId=7 JobName=x\nJobId=8 JobName=")
-		if got := pending(t, r.read(t), 8).Request.MaxNodes; got != 1 {
-			t.Errorf("-N1 -n12 may take %d nodes", got)
-		}
-	})
-}
-
 func TestLikeRequestsAreShared(t *testing.T) {
 	s := large(t, 4, 200).read(t)
 	distinct := map[*cluster.Request]bool{}

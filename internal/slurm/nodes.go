@@ -10,36 +10,6 @@ import (
 	"scalerd/internal/hostlist"
 )
 
-// Only scontrol gives every field of a node, but it prints Comment and Extra
-// raw, newlines and all. sinfo gives those two between marks, which says how
-// much of scontrol's output to step over.
-var (
-	nodesCall  = scontrol("--all", "--future", "--details", "show", "nodes")
-	noteFields = []string{"NodeList", "Comment", "Extra"}
-)
-
-func notesCall(m mark) call {
-	return call{program: "sinfo", args: []string{"--all", "--Node", "--Format=" + m.format(noteFields)}, env: []string{"SINFO_FUTURE=1"}}
-}
-
-type notes struct{ comment, extra string }
-
-// parseNotes returns the notes that span lines, by node.
-func parseNotes(text string, m mark) (map[string]notes, error) {
-	byNode := map[string]notes{}
-	var row [3]string
-	for first := true; first || text != ""; first = false {
-		var ok bool
-		if text, ok = m.cutRow(text, row[:]); !ok {
-			return nil, errCut
-		}
-		if strings.Contains(row[1], "\n") || strings.Contains(row[2], "\n") {
-			byNode[row[0]] = notes{comment: row[1], extra: row[2]}
-		}
-	}
-	return byNode, nil
-}
-
 type node struct {
 	cluster.Node
 	state string // such as IDLE+CLOUD+POWERED_DOWN
@@ -53,17 +23,17 @@ type shapeText struct {
 type nodeParser struct {
 	values
 	text   string // what is left to parse
-	notes  map[string]notes
 	shapes map[shapeText]*cluster.Shape
 	used   map[string][]cluster.GRES
 }
 
 // parseNodes returns the nodes in natural order.
-func parseNodes(text string, byNode map[string]notes) ([]node, error) {
-	if strings.HasPrefix(text, "No nodes in the system") {
-		return nil, nil
+func parseNodes(listing, oneLiner string) ([]node, error) {
+	text, err := maskNewlines(listing, oneLiner)
+	if err != nil {
+		return nil, err
 	}
-	p := nodeParser{text: text, notes: byNode, shapes: map[shapeText]*cluster.Shape{}, used: map[string][]cluster.GRES{}}
+	p := nodeParser{text: text, shapes: map[shapeText]*cluster.Shape{}, used: map[string][]cluster.GRES{}}
 	nodes := make([]node, 0, strings.Count(text, "\nNodeName=")+1)
 	for p.text != "" {
 		n := p.node()
@@ -75,7 +45,7 @@ func parseNodes(text string, byNode map[string]notes) ([]node, error) {
 	slices.SortFunc(nodes, func(a, b node) int { return hostlist.Compare(a.Name, b.Name) })
 	for i := 1; i < len(nodes); i++ {
 		if nodes[i].Name == nodes[i-1].Name {
-			return nil, fmt.Errorf("node %s is listed twice: look for a node whose Comment or Extra holds a node's record", nodes[i].Name)
+			return nil, fmt.Errorf("node %.64q is listed twice: %w", nodes[i].Name, errNodesChanged)
 		}
 	}
 	return nodes, nil
@@ -94,7 +64,7 @@ func (p *nodeParser) node() node {
 		p.fail("a node's record", p.text)
 	}
 	n.Name = valueOf(p.line(), "NodeName=")
-	noted := false // past the fields that Slurm controls
+	past := false // the figures; what follows them, such as a reservation's name, is free text
 	for p.err == nil {
 		switch {
 		case p.skip("\n"):
@@ -106,18 +76,18 @@ func (p *nodeParser) node() node {
 				return n
 			}
 		case p.skip(indent + "Comment="):
-			n.Comment, noted = p.note(p.notes[n.Name].comment), true
-		case p.skip(indent + "Extra="):
-			p.note(p.notes[n.Name].extra)
-			noted = true
+			n.Comment = unmask(p.line())
 		case p.skip(indent + "InstanceId="):
-			n.InstanceID, _, _ = strings.Cut(p.line(), " ")
-		case noted, p.skip(indent + "OS="), p.skip(indent + "ActiveFeatures="):
-			p.line()
+			n.InstanceID, _, _ = strings.Cut(unmask(p.line()), " ")
 		case p.skip(indent + "Reason="):
 			n.Reason, n.ReasonAt = p.reason()
 		case p.skip(indent + "AvailableFeatures="):
-			shape.features = p.line()
+			shape.features = unmask(p.line())
+		case past, p.skip(indent + "OS="), p.skip(indent + "ActiveFeatures="):
+			p.line()
+		case p.skip(indent + "CfgTRES="):
+			p.line()
+			past = true
 		default:
 			p.fields(p.line(), &n, &shape)
 		}
@@ -139,15 +109,13 @@ func (p *nodeParser) line() string {
 	return line
 }
 
-func (p *nodeParser) note(known string) string {
-	if known != "" && p.skip(known+"\n") {
-		return known
-	}
-	return p.line()
-}
-
 func (p *nodeParser) reason() (reason string, at time.Time) {
-	reason = p.line()
+	text := strings.ReplaceAll(p.line(), masked+reasonIndent, masked)
+	for p.skip(reasonIndent) {
+		text += masked + p.line()
+	}
+	reason, _, _ = strings.Cut(text, masked)
+	more := unmask(text[len(reason):])
 	if i := strings.LastIndex(reason, " ["); i >= 0 && strings.HasSuffix(reason, "]") && strings.Contains(reason[i:], "@") {
 		var lenient values // the brackets may be the administrator's own
 		at = lenient.time(reason[strings.LastIndex(reason, "@")+1 : len(reason)-1])
@@ -155,10 +123,7 @@ func (p *nodeParser) reason() (reason string, at time.Time) {
 			at = time.Time{}
 		}
 	}
-	for p.skip(reasonIndent) {
-		reason += "\n" + p.line()
-	}
-	return reason, at
+	return reason + more, at
 }
 
 func (p *nodeParser) fields(line string, n *node, shape *shapeText) {
@@ -214,7 +179,7 @@ func (p *nodeParser) shape(text shapeText) *cluster.Shape {
 			CPUs:           p.number(text.cpus),
 			Sockets:        p.number(text.sockets),
 			ThreadsPerCore: p.number(text.threads),
-			Memory:         int64(p.number(text.memory) - p.optional(text.reservedMemory)),
+			Memory:         int64(max(0, p.number(text.memory)-p.optional(text.reservedMemory))),
 			GRES:           p.nodeGRES(text.gres),
 			Features:       list(text.features),
 			Weight:         p.number(text.weight),

@@ -25,7 +25,8 @@ type reading struct {
 
 // Read returns a whole snapshot or an error, never a part. It makes six calls,
 // whatever the cluster's size; one more if a pending job needs a detail that is
-// not yet known; and one more if the user's rights depend on accounting.
+// not yet known, and up to maxAlone if jobs' texts imitate records; and one more
+// if the user's rights depend on accounting.
 func (c *Client) Read(ctx context.Context) (*cluster.Snapshot, error) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
@@ -87,12 +88,8 @@ func (c *Client) readWork(ctx context.Context, m mark, r *reading) error {
 		return err
 	})
 	calls.Go(func() error {
-		own := c.newMark() // sinfo takes it as an argument, for all to see
-		byNode, err := ask(ctx, c, notesCall(own), func(text string) (map[string]notes, error) { return parseNotes(text, own) })
-		if err != nil {
-			return err
-		}
-		if r.nodes, err = ask(ctx, c, nodesCall, func(text string) ([]node, error) { return parseNodes(text, byNode) }); err != nil {
+		var err error
+		if r.nodes, err = c.readNodes(ctx); err != nil {
 			return err
 		}
 		// Jobs come after nodes, or one that starts in between would both wait and fill a node.
@@ -100,6 +97,27 @@ func (c *Client) readWork(ctx context.Context, m mark, r *reading) error {
 		return err
 	})
 	return calls.Wait()
+}
+
+func (c *Client) readNodes(ctx context.Context) ([]node, error) {
+	var listing, oneLiner string
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.Go(func() (err error) {
+		listing, err = c.run(ctx, nodesCall)
+		return err
+	})
+	calls.Go(func() (err error) {
+		oneLiner, err = c.run(ctx, oneLinerCall)
+		return err
+	})
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+	nodes, err := parseNodes(listing, oneLiner)
+	if err != nil {
+		return nil, fmt.Errorf("%v: %w", nodesCall, err)
+	}
+	return nodes, nil
 }
 
 // place fills in the snapshot's settings, nodes, partitions and reservations.
@@ -128,7 +146,7 @@ func (r *reading) place(s *cluster.Snapshot, index nodeIndex) error {
 	for _, res := range r.reservations {
 		nodes, _, err := index.find(res.hosts) // a node that was since removed is in no reservation
 		if err != nil {
-			return fmt.Errorf("reservation %s: %w", res.Name, err)
+			return fmt.Errorf("a reservation's nodes: %w", err)
 		}
 		res.Nodes = nodeset.Of(nodes...)
 		s.Reservations = append(s.Reservations, res.Reservation)

@@ -27,7 +27,8 @@ func TestNodesPartitionsAndReservations(t *testing.T) {
 		g := s.Nodes[10]
 		want := cluster.Node{
 			Name: "g-1", UsedCPUs: g.UsedCPUs, UsedMemory: g.UsedMemory, LastBusy: g.LastBusy, SuspendTime: 777 * time.Second, Address: "127.0.0.1",
-			UsedGRES: []cluster.GRES{{Name: "gpu", Type: "a10", Count: 3}},
+			InstanceID: g.InstanceID,
+			UsedGRES:   []cluster.GRES{{Name: "gpu", Type: "a10", Count: 3}},
 			Shape: &cluster.Shape{
 				CPUs: 16, Sockets: 2, ThreadsPerCore: 2, Memory: 65536, Features: []string{"g"}, Weight: 1,
 				GRES: []cluster.GRES{{Name: "gpu", Type: "a10", Count: 4}, {Name: "fpga", Count: 2048}},
@@ -186,7 +187,7 @@ func TestRightsComeFromAccounting(t *testing.T) {
 func TestCallsAreFewFixedTextAndReservationsComeFirst(t *testing.T) {
 	for _, r := range []*recorded{load(t, "26.05"), large(t, 100, 1000)} {
 		c := r.client()
-		for _, most := range []int{7, 6} { // the second read has the jobs' details
+		for _, most := range []int{9, 6} { // the second read has the jobs' details; jobs 22 and 23 are asked about alone
 			r.calls = nil
 			if _, err := c.Read(t.Context()); err != nil || len(r.calls) > most {
 				t.Fatalf("%d calls, %v; want at most %d", len(r.calls), err, most)
@@ -203,10 +204,10 @@ func large(t testing.TB, nodes, jobs int) *recorded {
 	r := load(t, "24.11")
 	record := regexp.MustCompile(`(?s)NodeName=g-1( .*?\n\n)`).FindStringSubmatch(r.outputs["nodes"])[1]
 	const m = string(fixtureMark)
-	var records, notes, queue strings.Builder
+	var records, oneLiners, queue strings.Builder
 	for i := range nodes {
 		fmt.Fprintf(&records, "NodeName=n-%d%s", i, record)
-		fmt.Fprintf(&notes, "n-%d%s(null)%[2]s(null)%[2]s\n", i, m)
+		fmt.Fprintf(&oneLiners, "NodeName=n-%d%s\n", i, strings.TrimSuffix(strings.ReplaceAll(record, "\n   ", " "), "\n\n"))
 	}
 	queue.WriteString(strings.Join(r.row(0), m) + "\n")
 	rows := [][]string{r.row(2), r.row(4), r.row(4), r.row(4)}
@@ -219,7 +220,7 @@ func large(t testing.TB, nodes, jobs int) *recorded {
 		}
 		queue.WriteString(strings.Join(row, m) + "\n")
 	}
-	r.outputs["nodes"], r.outputs["sinfo"], r.outputs["squeue"] = records.String(), notes.String(), queue.String()
+	r.outputs["nodes"], r.outputs["node"], r.outputs["squeue"] = records.String(), oneLiners.String(), queue.String()
 	r.outputs["partitions"] = fmt.Sprintf("PartitionName=batch MinNodes=0 MaxTime=UNLIMITED Nodes=n-[0-%d] PriorityTier=1 State=UP\n", nodes-1)
 	return r
 }

@@ -59,7 +59,7 @@ func parseReservations(text string, m mark) ([]reservation, error) {
 			v.fail("a state", state)
 		}
 		if v.err != nil {
-			return nil, fmt.Errorf("reservation %.64q: %w", name, v.err)
+			return nil, fmt.Errorf("reservation number %d: %w", len(all), v.err) // its name is often a user's
 		}
 	}
 	if len(all) == 0 {

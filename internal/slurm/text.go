@@ -161,6 +161,9 @@ func (v *values) time(text string) time.Time {
 	return time.Unix(int64(v.number(text)), 0)
 }
 
+// longest is in seconds. Slurm allows more than a Duration holds.
+const longest = 100 * 365 * 24 * 60 * 60
+
 // limit parses [[DAYS-]HOURS:]MINUTES:SECONDS, with 0 for no limit.
 func (v *values) limit(text string) time.Duration {
 	switch text {
@@ -173,10 +176,9 @@ func (v *values) limit(text string) time.Duration {
 	}
 	seconds := 0
 	for part := range strings.SplitSeq(clock, ":") {
-		seconds = seconds*60 + v.number(part)
+		seconds = min(seconds*60+min(v.number(part), longest), longest)
 	}
-	const longest = 100 * 365 // days; Slurm allows more than a Duration holds
-	return time.Duration(min(v.number(days), longest)*24*60*60+seconds) * time.Second
+	return time.Duration(min(min(v.number(days), longest)*24*60*60+seconds, longest)) * time.Second
 }
 
 // scaled parses a number that may end in one of units, each 1,024 times the one before it.

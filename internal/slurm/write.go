@@ -125,10 +125,23 @@ func (c *Client) Expedite(ctx context.Context, jobs []uint32) error {
 	for _, id := range jobs {
 		_, err := c.run(ctx, scontrol("update", fmt.Sprint("jobid=", id), "starttime=now"))
 		if err != nil && !refused(err, "no longer pending", "already finished", "Invalid job id") {
-			return err
+			return anonymous{err, id}
 		}
 	}
 	return nil
+}
+
+// anonymous keeps a job's id out of an error, which anyone may come to read.
+type anonymous struct {
+	cause error
+	job   uint32
+}
+
+func (a anonymous) Unwrap() error { return a.cause }
+
+func (a anonymous) Error() string {
+	// scontrol names a task of an array as 12_3.
+	return regexp.MustCompile(fmt.Sprintf(`\b(\d+_\S+|%d\b)`, a.job)).ReplaceAllString(a.cause.Error(), "JOB")
 }
 
 func (c *Client) updateEach(ctx context.Context, key string, lists []string, settings ...string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"scalerd/internal/control"
+	"scalerd/internal/redact"
 )
 
 // contentPolicy lets the page load only its own files, and parse no text as markup.
@@ -37,7 +38,7 @@ func Handler(s Source) http.Handler {
 	mux.Handle("GET /metrics", &replyCache{report: s.Report, render: promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})})
 	mux.Handle("GET /healthz", probe(s.Alive))
 	mux.Handle("GET /readyz", probe(s.ready))
-	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.Report()) })
+	mux.HandleFunc("GET /api/v1/status", (&status{report: s.Report}).serve)
 	mux.HandleFunc("GET /api/v1/history", s.History.serve)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, "page/index.html") })
 	mux.Handle("GET /page/{file}", http.FileServerFS(files))
@@ -52,7 +53,7 @@ func Handler(s Source) http.Handler {
 func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			http.Error(w, redact.Public(err.Error()), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

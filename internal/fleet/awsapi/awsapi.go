@@ -13,6 +13,7 @@ import (
 
 	"scalerd/internal/config"
 	"scalerd/internal/fleet"
+	"scalerd/internal/redact"
 )
 
 // CallTimeout bounds one call of a provider. The SDK has no deadline of its own.
@@ -25,7 +26,7 @@ var ErrEmptyReply = errors.New("the reply lacks the settings that were asked for
 func Load(ctx context.Context, table config.Provider, region string) (aws.Config, error) {
 	settings, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region))
 	if err != nil {
-		return aws.Config{}, fmt.Errorf("load the AWS settings: %w", err)
+		return aws.Config{}, fmt.Errorf("load the AWS settings: %w", redact.Error(err))
 	}
 	if settings.Region == "" {
 		return aws.Config{}, fmt.Errorf("no AWS region is set: add region to [%s], or set AWS_REGION", table)
@@ -56,9 +57,9 @@ type Faults map[string]fleet.Fault
 func (f Faults) Explain(doing string, err error) error {
 	answer, answered := errors.AsType[smithy.APIError](err)
 	if !answered {
-		return fmt.Errorf("%s: %w", doing, err)
+		return fmt.Errorf("%s: %w", doing, redact.Error(err))
 	}
-	err = fmt.Errorf("%s: %w", doing, serviceError{answer})
+	err = fmt.Errorf("%s: %w", doing, redact.Error(serviceError{answer}))
 	switch answer.ErrorCode() {
 	case "Throttling", "ThrottlingException", "TooManyRequestsException", "RequestLimitExceeded":
 		return fleet.Refuse(fleet.Throttled, "%w", err)

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"scalerd/internal/fleet"
+	"scalerd/internal/redact"
 )
 
 // CallTimeout bounds one call of a provider.
@@ -38,7 +39,7 @@ func Explain(doing string, err error) error {
 	} else if answer, ok := status.FromError(err); ok {
 		fault, err = rpcFaults[answer.Code()], fmt.Errorf("%s: %s", answer.Code(), answer.Message())
 	}
-	switch err = fmt.Errorf("%s: %w", doing, err); fault {
+	switch err = fmt.Errorf("%s: %w", doing, redact.Error(err)); fault {
 	case "":
 		return err
 	case fleet.Denied:
