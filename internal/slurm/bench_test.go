@@ -34,10 +34,9 @@ func (w workload) groupSize(g int) int { return (w.nodes + g) / benchGroups }
 // listings scales up the fixtures to what Slurm's clients would print.
 func (w workload) listings(t testing.TB) *recorded {
 	r := load(t, "24.11")
-	const m = string(fixtureMark)
 	random := rand.New(rand.NewPCG(1, 2))
 	record := regexp.MustCompile(`(?s)NodeName=g-1( .*?\n\n)`).FindStringSubmatch(r.outputs["nodes"])[1]
-	var records, notes, partitions strings.Builder
+	var records, partitions strings.Builder
 	var up []string
 	for g := range benchGroups {
 		cpus, gres := 32<<(g%2), "(null)"
@@ -53,14 +52,13 @@ func (w workload) listings(t testing.TB) *recorded {
 				"CPUAlloc=2 CPUEfctv=16", fmt.Sprintf("CPUAlloc=%d CPUEfctv=%d", used, cpus), "Features=g", fmt.Sprint("Features=f", g%2),
 				"gpu:a10:4,fpga:2K", gres, "gpu:a10:3(IDX:0-2),fpga:0", "(null)", "RealMemory=65536", "RealMemory=262144",
 				"MIXED+CLOUD ThreadsPerCore=2", state+" ThreadsPerCore=1", "Weight=1", fmt.Sprint("Weight=", g+1)).Replace(record))
-			notes.WriteString(name + m + "(null)" + m + "(null)" + m + "\n")
 		}
 		if g%2 == 1 {
 			fmt.Fprintf(&partitions, "PartitionName=p%d MinNodes=0 MaxTime=UNLIMITED Nodes=g%d-[1-%d],g%d-[1-%d] PriorityTier=1 State=UP\n",
 				g/2, g-1, w.groupSize(g-1), g, w.groupSize(g))
 		}
 	}
-	r.outputs["nodes"], r.outputs["sinfo"], r.outputs["partitions"] = records.String(), notes.String(), partitions.String()
+	r.outputs["nodes"], r.outputs["node"], r.outputs["partitions"] = records.String(), oneLiners(records.String()), partitions.String()
 	r.outputs["squeue"], r.outputs["jobs"] = w.queue(r, up, random)
 	r.outputs["reservations"] = "No reservations in the system\n"
 	r.set("SuspendExcNodes", "(null)")

@@ -110,3 +110,8 @@ func pending(t *testing.T, s *cluster.Snapshot, id uint32) cluster.Job {
 func (r *recorded) copy() *recorded {
 	return &recorded{outputs: maps.Clone(r.outputs), errors: maps.Clone(r.errors)}
 }
+
+// oneLiners lays out nodes that have no newline in their texts as --oneliner does.
+func oneLiners(listing string) string {
+	return strings.NewReplacer("\n   ", " ", "\n\n", "\n").Replace(listing)
+}

@@ -204,10 +204,9 @@ func large(t testing.TB, nodes, jobs int) *recorded {
 	r := load(t, "24.11")
 	record := regexp.MustCompile(`(?s)NodeName=g-1( .*?\n\n)`).FindStringSubmatch(r.outputs["nodes"])[1]
 	const m = string(fixtureMark)
-	var records, oneLiners, queue strings.Builder
+	var records, queue strings.Builder
 	for i := range nodes {
 		fmt.Fprintf(&records, "NodeName=n-%d%s", i, record)
-		fmt.Fprintf(&oneLiners, "NodeName=n-%d%s\n", i, strings.TrimSuffix(strings.ReplaceAll(record, "\n   ", " "), "\n\n"))
 	}
 	queue.WriteString(strings.Join(r.row(0), m) + "\n")
 	rows := [][]string{r.row(2), r.row(4), r.row(4), r.row(4)}
@@ -220,7 +219,7 @@ func large(t testing.TB, nodes, jobs int) *recorded {
 		}
 		queue.WriteString(strings.Join(row, m) + "\n")
 	}
-	r.outputs["nodes"], r.outputs["node"], r.outputs["squeue"] = records.String(), oneLiners.String(), queue.String()
+	r.outputs["nodes"], r.outputs["node"], r.outputs["squeue"] = records.String(), oneLiners(records.String()), queue.String()
 	r.outputs["partitions"] = fmt.Sprintf("PartitionName=batch MinNodes=0 MaxTime=UNLIMITED Nodes=n-[0-%d] PriorityTier=1 State=UP\n", nodes-1)
 	return r
 }
