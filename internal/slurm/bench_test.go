@@ -17,6 +17,7 @@ import (
 
 	policyfile "scalerd/internal/config"
 	"scalerd/internal/control"
+	"scalerd/internal/policy"
 )
 
 const benchGroups = 10
@@ -26,6 +27,7 @@ const benchGroups = 10
 type workload struct {
 	nodes, jobs int
 	shapes      int
+	budget      int // the percentage of the nodes that it pays for; 0 for none
 	tasks       int // of an array at the head of the queue; 0 for none
 }
 
@@ -111,11 +113,12 @@ func mixedRequest(row []string, shape uint64) string {
 	return numNodes
 }
 
-// policy has boundaries only or, if full, also pools, spares, learning and a budget that binds.
-func (w workload) policy(t testing.TB, full bool) *policyfile.Policy {
+// policy has boundaries only or, with a budget, also pools, spares and learning.
+func (w workload) policy(t testing.TB) *policyfile.Policy {
+	full := w.budget > 0
 	text := "[defaults]\nprovider = \"slurm\"\n"
 	if full {
-		text += fmt.Sprintf("price = 1\nwarm = %d\nlearn = true\n[budget]\nper_hour = %d\n", w.nodes/100, w.nodes*3/4)
+		text += fmt.Sprintf("price = 1\nwarm = %d\nlearn = true\n[budget]\nper_hour = %d\n", w.nodes/100, w.nodes*w.budget/100)
 	}
 	for g := range benchGroups {
 		text += fmt.Sprintf("[group.g%d]\nmax = %d\n", g, w.groupSize(g))
@@ -146,55 +149,57 @@ func cpuTime(t testing.TB) time.Duration {
 
 // benchmarkCycle times all of a cycle but running Slurm's clients and acting.
 // The details are never cached, as on a cluster where jobs keep coming.
-func benchmarkCycle(b *testing.B, w workload, full bool) {
-	client := w.listings(b).client()
-	controller, err := control.New(b.Context(), w.policy(b, full), control.Options{
+func (w workload) benchmarkCycle(b *testing.B) {
+	client, now := w.listings(b).client(), time.Unix(1798899000, 0)
+	controller, err := control.New(b.Context(), w.policy(b), control.Options{
 		Connect: func(context.Context, *policyfile.Policy) (control.World, error) {
 			return control.World{Slurm: client}, nil
 		},
-		Store: emptyStore{}, Now: func() time.Time { return time.Unix(1798899000, 0) }, Log: zap.NewNop(), DryRun: true,
+		Store: emptyStore{}, Now: func() time.Time { return now }, Log: zap.NewNop(), DryRun: true,
 	})
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.ReportAllocs()
-	began := cpuTime(b)
-	for b.Loop() {
-		client.details = detailCache{}
+	cycle := func() {
+		client.details, now = detailCache{}, now.Add(5*time.Second)
 		if _, err := controller.Cycle(b.Context()); err != nil {
 			b.Fatal(err)
 		}
 	}
-	b.ReportMetric((cpuTime(b)-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
-	plan, needed := controller.Report().Plan, 0
-	for _, g := range plan.Groups {
-		needed += g.Needed
+	cycle()
+	b.ReportAllocs()
+	began := cpuTime(b)
+	for b.Loop() {
+		cycle()
 	}
-	if plan.Unreadable > 0 || needed == 0 {
-		b.Fatalf("%d jobs were unreadable, and %d nodes needed", plan.Unreadable, needed)
+	b.ReportMetric((cpuTime(b)-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
+	plan := controller.Report().Plan
+	if idle := !slices.ContainsFunc(plan.Groups, func(g policy.GroupPlan) bool { return g.Needed > 0 }); plan.Unreadable > 0 || idle && w.jobs > 1 {
+		b.Fatalf("the listings were misread: %+v", plan)
 	}
 }
 
+// Half of the nodes are up, so the budgets leave room for some more, for none, and for fewer.
 func BenchmarkParseAndDecide(b *testing.B) {
-	for _, policy := range []string{"plain", "full"} {
+	for _, budget := range []int{0, 75, 50, 25} {
 		for _, shapes := range []string{"256", "all"} {
 			for _, nodes := range []int{2048, 20480} {
-				w := workload{nodes: nodes, jobs: 8 * nodes, shapes: 256}
+				w := workload{nodes: nodes, jobs: 8 * nodes, shapes: 256, budget: budget}
 				if shapes == "all" {
 					w.shapes = w.jobs
 				}
-				b.Run(fmt.Sprintf("policy=%s/shapes=%s/nodes=%d", policy, shapes, nodes), func(b *testing.B) { benchmarkCycle(b, w, policy == "full") })
+				b.Run(fmt.Sprintf("budget=%d/shapes=%s/nodes=%d", budget, shapes, nodes), w.benchmarkCycle)
 			}
 		}
 	}
 }
 
 func BenchmarkParseAndDecideAnArray(b *testing.B) {
-	for _, policy := range []string{"plain", "full"} {
+	for _, budget := range []int{0, 75} {
 		for _, jobs := range []int{1, 16384} {
 			for _, tasks := range []int{1, 1e6} {
-				w := workload{nodes: 2048, jobs: jobs, shapes: 256, tasks: tasks}
-				b.Run(fmt.Sprintf("policy=%s/jobs=%d/tasks=%d", policy, jobs, tasks), func(b *testing.B) { benchmarkCycle(b, w, policy == "full") })
+				w := workload{nodes: 2048, jobs: jobs, shapes: 256, budget: budget, tasks: tasks}
+				b.Run(fmt.Sprintf("budget=%d/jobs=%d/tasks=%d", budget, jobs, tasks), w.benchmarkCycle)
 			}
 		}
 	}

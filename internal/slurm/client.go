@@ -31,8 +31,9 @@ var (
 var errTooMuch = errors.New("it printed too much")
 
 const (
-	maxOutput = 256 << 20
-	maxErrors = 1 << 20
+	maxOutput  = 256 << 20
+	maxErrors  = 1 << 20
+	digestSize = 1 << 18
 )
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -53,6 +54,9 @@ type call struct {
 	env     []string
 	// harmless lists the ends of error lines that don't make the call a failure.
 	harmless []string
+	// digest, if set, is offered the output as it comes, and returns the end of it
+	// that it can't use yet. The call returns only what is left at last.
+	digest func(text string) (rest string)
 }
 
 func scontrol(args ...string) call { return call{program: "scontrol", args: args} }
@@ -79,7 +83,7 @@ func (p programs) run(ctx context.Context, c call) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout,
 		fmt.Errorf("no answer in %v; check that slurmctld is up: %w", p.timeout, context.DeadlineExceeded))
 	defer cancel()
-	stdout, stderr := limitedText{limit: p.maxOutput}, limitedText{limit: maxErrors}
+	stdout, stderr := limitedText{limit: p.maxOutput, digest: c.digest}, limitedText{limit: maxErrors}
 	cmd := exec.CommandContext(ctx, filepath.Join(p.dir, c.program), c.args...)
 	cmd.Env = append(environment(), c.env...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -148,15 +152,23 @@ func refused(err error, phrases ...string) bool {
 }
 
 type limitedText struct {
-	text  strings.Builder
-	limit int
-	full  bool
+	text    strings.Builder
+	digest  func(string) string
+	written int
+	limit   int
+	full    bool
 }
 
 func (l *limitedText) Write(p []byte) (int, error) {
-	if l.text.Len()+len(p) > l.limit {
+	if l.written += len(p); l.written > l.limit {
 		l.full = true
 		return 0, errTooMuch
+	}
+	if l.digest != nil && l.text.Len()+len(p) > l.text.Cap() {
+		rest := l.digest(l.text.String())
+		l.text.Reset()
+		l.text.Grow(2*len(rest) + digestSize)
+		l.text.WriteString(rest)
 	}
 	l.text.Grow(len(p)) // doubles, where Write alone would copy a large output many times
 	return l.text.Write(p)

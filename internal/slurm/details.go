@@ -59,7 +59,9 @@ func showJobs(m mark, what ...string) call {
 }
 
 func (c *Client) listDetails(ctx context.Context, jobs []uint32, m mark, now time.Time) error {
-	list, err := ask(ctx, c, showJobs(m, "jobs"), func(text string) (detailList, error) { return parseDetails(text, m) })
+	parser, show := newDetailParser(jobs, m), showJobs(m, "jobs")
+	show.digest = parser.digest
+	list, err := ask(ctx, c, show, parser.finish)
 	if errors.Is(err, errTooMuch) { // users can make it as long as they like
 		list = detailList{byJob: map[uint32]detail{}, inDoubt: true}
 	} else if err != nil {
@@ -102,34 +104,65 @@ type detailList struct {
 
 const jobStart = "\nJobId="
 
-// parseDetails finds each job by the mark on its SubmitTime, which the wanted
-// fields follow. Its id comes earlier, between texts that users choose. Where
-// more than one id stands between two marks, both jobs are left out.
-func parseDetails(text string, m mark) (detailList, error) {
-	list := detailList{byJob: map[uint32]detail{}}
-	if strings.HasPrefix(text, "No jobs in the system") {
-		return list, nil
+// detailParser takes the listing piece by piece, so that it is never held whole.
+// It finds each job by the mark on its SubmitTime, which the wanted fields
+// follow. Its id comes earlier, between texts that users choose. Where more than
+// one id stands between two marks, both jobs are left out.
+type detailParser struct {
+	detailList
+	mark   mark
+	wanted map[uint32]bool
+	begun  bool
+	head   string // of the job in hand, from its id to its mark
+}
+
+func newDetailParser(jobs []uint32, m mark) *detailParser {
+	p := &detailParser{mark: m, wanted: make(map[uint32]bool, len(jobs))}
+	p.byJob = make(map[uint32]detail, len(jobs))
+	for _, id := range jobs {
+		p.wanted[id] = true
 	}
-	head, text, more := cutAtSubmitTime(text, m)
-	if !more || !strings.HasPrefix(head, jobStart[1:]) || !strings.HasSuffix(text, "\n") {
-		return list, errCut
-	}
-	for head = head[len(jobStart)-1:]; more; {
-		var between, after string
-		if between, after, more = cutAtSubmitTime(text, m); !more {
-			between = text[:len(text)-1] + jobStart
+	return p
+}
+
+func (p *detailParser) digest(text string) (rest string) {
+	for {
+		between, after, more := cutAtSubmitTime(text, p.mark)
+		if !more {
+			return text
 		}
-		record, nextHead, _ := strings.Cut(between, jobStart)
-		word, _, _ := strings.Cut(head, " ")
-		id, err := strconv.ParseUint(word, 10, 32)
-		if err != nil || strings.Contains(head, jobStart) || strings.Contains(nextHead, jobStart) {
-			list.inDoubt = true
-		} else {
-			list.byJob[uint32(id)] = parseDetail(record)
+		if p.begun {
+			p.add(between)
+		} else if p.head, p.begun = strings.CutPrefix(between, jobStart[1:]); !p.begun {
+			return text
 		}
-		head, text = nextHead, after
+		text = after
 	}
-	return list, nil
+}
+
+// add takes the text from one job's mark to the next's.
+func (p *detailParser) add(between string) {
+	record, nextHead, _ := strings.Cut(between, jobStart)
+	word, _, _ := strings.Cut(p.head, " ")
+	id, err := strconv.ParseUint(word, 10, 32)
+	if err != nil || strings.Contains(p.head, jobStart) || strings.Contains(nextHead, jobStart) {
+		p.inDoubt = true
+	} else if p.wanted[uint32(id)] {
+		p.byJob[uint32(id)] = parseDetail(record)
+	}
+	p.head = nextHead
+}
+
+func (p *detailParser) finish(text string) (detailList, error) {
+	if !p.begun && strings.HasPrefix(text, "No jobs in the system") {
+		return p.detailList, nil
+	}
+	last, whole := strings.CutSuffix(p.digest(text), "\n")
+	if !p.begun || !whole {
+		return p.detailList, errCut
+	}
+	p.add(last + jobStart)
+	return p.detailList, nil
 }
 
 // parseAlone reads the first record, which is the job's own even in an array.
@@ -161,26 +194,44 @@ func cutAtSubmitTime(text string, m mark) (before, after string, found bool) {
 
 func parseDetail(record string) detail {
 	// The job's command and comment come after these fields.
-	fields, _, _ := strings.Cut(record, " MinTmpDiskNode=")
-	nodes := valueOf(fields, " NumNodes=")
+	fields, _, _ := cutAtKey(record, " MinTmpDiskNode=")
+	_, sizes, _ := cutAtKey(fields, " NumNodes=")
+	nodes := valueOf(sizes, "")
 	if nodes == "" {
 		return detail{}
 	}
+	_, excluded, _ := cutAtKey(fields, " ExcNodeList=")
+	_, _, memoryPerCPU := cutAtKey(sizes, " MinMemoryCPU=")
 	d := detail{
 		known:        true,
 		anyNodeCount: !strings.Contains(nodes, "-"),
-		memoryPerCPU: strings.Contains(fields, " MinMemoryCPU="),
-		excluded:     strings.Clone(valueOf(fields, " ExcNodeList=")), // or the cache would keep the whole listing
+		memoryPerCPU: memoryPerCPU,
+		excluded:     strings.Clone(valueOf(excluded, "")), // or the cache would keep the whole listing
 	}
 	d.tasksPerGPU = tasksPerGPU(record)
 	return d
+}
+
+// cutAtKey is strings.Cut for a key that starts with a space. It looks for the
+// letters first, which is quicker in a text that is full of spaces.
+func cutAtKey(text, key string) (before, after string, found bool) {
+	for at := 0; at < len(text); at++ {
+		i := strings.Index(text[at+1:], key[1:])
+		if i < 0 {
+			break
+		}
+		if at += i; text[at] == key[0] {
+			return text[:at], text[at+len(key):], true
+		}
+	}
+	return text, "", false
 }
 
 // tasksPerGPU looks past the job's command and comment, which may hold the same
 // words. A batch job's StdOut follows them; any other's comment ends in a space.
 func tasksPerGPU(record string) int {
 	const key = " NtasksPerTRES="
-	if !strings.Contains(record, key) { // most jobs have none
+	if _, _, found := cutAtKey(record, key); !found { // most jobs have none
 		return 0
 	}
 	if _, after, batch := cutLast(record, " StdOut="); batch {

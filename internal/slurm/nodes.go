@@ -40,6 +40,10 @@ func parseNodes(listing, oneLiner string) ([]node, error) {
 		if p.err != nil {
 			return nil, fmt.Errorf("node %.64q: %w", n.Name, p.err)
 		}
+		// Names outlive the snapshot, and each would keep its listing in memory.
+		for _, text := range [...]*string{&n.Name, &n.Reason, &n.Address, &n.InstanceID, &n.Comment} {
+			*text = strings.Clone(*text)
+		}
 		nodes = append(nodes, n)
 	}
 	slices.SortFunc(nodes, func(a, b node) int { return hostlist.Compare(a.Name, b.Name) })
@@ -166,7 +170,7 @@ func (p *nodeParser) fields(line string, n *node, shape *shapeText) {
 func (p *nodeParser) usedGRES(text string) []cluster.GRES {
 	used, ok := p.used[text]
 	if !ok {
-		used = slices.Clip(p.nodeGRES(text))
+		used = slices.Clip(p.nodeGRES(strings.Clone(text)))
 		p.used[text] = used
 	}
 	return used
@@ -180,8 +184,8 @@ func (p *nodeParser) shape(text shapeText) *cluster.Shape {
 			Sockets:        p.number(text.sockets),
 			ThreadsPerCore: p.number(text.threads),
 			Memory:         int64(max(0, p.number(text.memory)-p.optional(text.reservedMemory))),
-			GRES:           p.nodeGRES(text.gres),
-			Features:       list(text.features),
+			GRES:           p.nodeGRES(strings.Clone(text.gres)),
+			Features:       list(strings.Clone(text.features)),
 			Weight:         p.number(text.weight),
 		}
 		p.shapes[text] = shape
