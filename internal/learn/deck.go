@@ -4,10 +4,11 @@ import "math/rand/v2"
 
 // example is one depth of a lesson.
 type example struct {
-	shared [numShared]float32
-	row
-	depth  int
-	weight float32 // how many like it it stands for
+	shared  [numShared]float32
+	own     [numOwn]float32
+	outcome outcome
+	depth   int
+	weight  float32 // how many like it it stands for
 }
 
 // deck holds recent examples, to be learned from in random order. In the order
@@ -31,7 +32,7 @@ func (d *deck) add(l *lesson) (due int) {
 			continue
 		}
 		d.owed--
-		if e := (example{l.shared, *r, depth, dealShare / chance}); len(d.examples) < deckSize {
+		if e := (example{l.shared, r.own, r.outcome, depth, dealShare / chance}); len(d.examples) < deckSize {
 			d.examples = append(d.examples, e)
 		} else {
 			*d.draw() = e

@@ -98,6 +98,9 @@ func (t *tracker) read(r *Reading, elapsed float64) {
 	}
 	for i := range r.Slurm.Running {
 		seen := &r.Slurm.Running[i]
+		if !slices.ContainsFunc(seen.Nodes, r.Nodes.Has) && t.jobs[seen.ID] == nil {
+			continue // or every group would keep a record of every job
+		}
 		j := find(seen)
 		if j.phase != running {
 			t.advance(j, seen, r, elapsed)
