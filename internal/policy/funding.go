@@ -15,7 +15,7 @@ type unit struct {
 }
 
 func splitUnits(claims []demand.Claim) []unit {
-	var units []unit
+	units := make([]unit, 0, len(claims))
 	for len(claims) > 0 {
 		first, end := claims[0].Job, 1
 		for ; end < len(claims); end++ {

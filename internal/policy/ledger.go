@@ -31,6 +31,8 @@ type account struct {
 	removable nodeset.Set
 	unwanted  nodeset.Set // of those, the ones that no job holds or waits for
 	inUse     int         // nodes that count toward its share
+	// The most nodes that it can give up, and how many of those nobody would miss.
+	canGive, canSpare int
 
 	funded    nodeset.Set // off nodes that may be open
 	raise     int
@@ -64,7 +66,8 @@ func (d *decision) newLedger() *ledger {
 			a.removable = g.awake.Minus(g.floorNodes(), g.broken, g.stalled, d.Slurm.States.Exempt, d.reserved)
 			a.removable = a.removable.Minus(d.spokenFor(g))
 			a.unwanted = a.removable.Minus(g.busy, d.demand.Filled, d.gathered(g))
-			a.inUse = g.awake.Len() - a.unwanted.Len()
+			a.canGive, a.canSpare = min(a.removable.Len(), g.awake.Len()-g.Min), a.unwanted.Len()
+			a.inUse = g.awake.Len() - a.canSpare
 			l.accounts, l.byGroup[i] = append(l.accounts, a), a
 			passing = passing.plus(g.each.times(arriving + g.powered.Minus(g.awake, g.floorNodes()).Len()))
 		}
@@ -140,10 +143,10 @@ func (l *ledger) findDonors(need cost, taker *account, may func(donor *account, 
 		best, bestLoad := -1, 0.0
 		for i, a := range l.accounts {
 			given := a.giving + giving[i]
-			if a.gathering || given >= min(a.removable.Len(), a.awake.Len()-a.Min) || l.load(a, 1) == 0 {
+			if a.gathering || given >= a.canGive || l.load(a, 1) == 0 {
 				continue
 			}
-			if given < a.unwanted.Len() {
+			if given < a.canSpare {
 				best = i
 				break
 			}
@@ -151,7 +154,7 @@ func (l *ledger) findDonors(need cost, taker *account, may func(donor *account, 
 			if a.launching {
 				continue
 			}
-			using := a.inUse - (given - a.unwanted.Len())
+			using := a.inUse - (given - a.canSpare)
 			if load := l.load(a, using); a != taker && load > bestLoad && may(a, using-1) {
 				best, bestLoad = i, load
 			}
@@ -186,7 +189,10 @@ func (l *ledger) fundSpares() {
 				if !a.funded.Has(node) && !bears(a, a.each) {
 					break
 				}
-				l.spend(a.fund(nodeset.Of(node)))
+				if !a.funded.Has(node) && !a.committed.Has(node) {
+					l.spend(a.each)
+				}
+				a.funded.Add(node)
 				afforded.Add(node)
 			}
 			a.wakes[i].nodes = afforded
