@@ -81,12 +81,13 @@ faults:
 teeth:
 	$(GO) run ./internal/sim/teeth
 
-# With TRACES=DIR, the tables of docs/benchmark.md; without, Go's benchmarks.
+# With TRACES=DIR, the tables of docs/benchmark.md; without, those of docs/performance.md.
 bench:
 ifdef TRACES
 	@$(GO) run ./internal/replay/bench "$(TRACES)"
 else
 	$(GO) test -run '^$$' -bench . -benchmem ./...
+	$(GO) test -tags e2e -run '^$$' -bench . -benchtime 5x -timeout 30m ./e2e/bench
 endif
 
 clean:

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"testing"
 
 	"github.com/gofrs/flock"
 )
@@ -33,6 +34,16 @@ var built = sync.OnceValues(func() (string, error) {
 	}
 	return binary, nil
 })
+
+// Binary returns the path of scalerd, built from this tree.
+func Binary(t testing.TB) string {
+	t.Helper()
+	binary, err := built()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
 
 // install copies the binary to where any user can run it. Another process does
 // the writing, because a file that this one held open during a fork couldn't be run.

@@ -47,10 +47,7 @@ func shell(t *testing.T, dir, script string) {
 // Demo runs `scalerd demo` until stop is called or the test ends.
 func Demo(t *testing.T) (url string, stop func()) {
 	t.Helper()
-	binary, err := built()
-	if err != nil {
-		t.Fatal(err)
-	}
+	binary := Binary(t)
 	cmd := exec.Command(binary, "demo", "--listen", "127.0.0.1:0")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	log, err := cmd.StderrPipe()

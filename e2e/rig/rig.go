@@ -77,10 +77,7 @@ type Rig struct {
 // New prepares a rig that ends with the test. It doesn't start scalerd.
 func New(t *testing.T, o Options) *Rig {
 	t.Helper()
-	binary, err := built()
-	if err != nil {
-		t.Fatal(err)
-	}
+	binary := Binary(t)
 	r := &Rig{Lab: lab.Start(t, o.Lab), t: t, user: lab.SlurmUser, unknowns: o.Unknowns, interval: cmp.Or(o.Interval, Interval)}
 	if o.User != nil {
 		r.user = *o.User
