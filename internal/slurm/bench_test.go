@@ -150,7 +150,8 @@ func cpuTime(t testing.TB) time.Duration {
 // benchmarkCycle times all of a cycle but running Slurm's clients and acting.
 // The details are never cached, as on a cluster where jobs keep coming.
 func (w workload) benchmarkCycle(b *testing.B) {
-	client, now := w.listings(b).client(), time.Unix(1798899000, 0)
+	client := w.listings(b).client()
+	now := pending(b, load(b, "24.11").read(b), 4).Submit.Add(5 * time.Minute)
 	controller, err := control.New(b.Context(), w.policy(b), control.Options{
 		Connect: func(context.Context, *policyfile.Policy) (control.World, error) {
 			return control.World{Slurm: client}, nil
@@ -175,7 +176,7 @@ func (w workload) benchmarkCycle(b *testing.B) {
 	b.ReportMetric((cpuTime(b)-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
 	plan := controller.Report().Plan
 	if idle := !slices.ContainsFunc(plan.Groups, func(g policy.GroupPlan) bool { return g.Needed > 0 }); plan.Unreadable > 0 || idle && w.jobs > 1 {
-		b.Fatalf("the listings were misread: %+v", plan)
+		b.Fatalf("%d jobs were unreadable, and these unhelped: %v", plan.Unreadable, plan.Unhelped)
 	}
 }
 

@@ -96,7 +96,7 @@ func everyVersion(t *testing.T, test func(*testing.T, *recorded)) {
 	}
 }
 
-func pending(t *testing.T, s *cluster.Snapshot, id uint32) cluster.Job {
+func pending(t testing.TB, s *cluster.Snapshot, id uint32) cluster.Job {
 	t.Helper()
 	for _, job := range s.Pending {
 		if job.ID == id {

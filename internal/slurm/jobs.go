@@ -93,13 +93,13 @@ func parseQueue(text string, m mark, index nodeIndex, conf *config) (*queue, err
 	if !ok {
 		return nil, errCut
 	}
+	rows, waiting := strings.Count(text, "\n"), strings.Count(text, "PENDING"+string(m))
 	q := &queue{
 		mark: m, index: index, conf: conf, hasExcluded: titles[colExcluded] != "",
-		requests: map[string]*request{}, words: words{},
+		requests: make(map[string]*request, rows), words: words{},
 	}
-	waiting := strings.Count(text, "PENDING"+string(m))
 	q.pending = make([]pendingJob, 0, waiting)
-	q.running = make([]cluster.Job, 0, max(0, strings.Count(text, "\n")-waiting))
+	q.running = make([]cluster.Job, 0, max(0, rows-waiting))
 	for text != "" {
 		var r *request
 		text, _ = m.cut(text, row[:])
@@ -121,12 +121,9 @@ func (q *queue) cutRequest(text string) (r *request, rest string) {
 	if !ok {
 		return nil, ""
 	}
-	text = text[:len(text)-len(rest)]
-	if r = q.requests[text]; r == nil {
-		r = &request{Request: q.parse(&row, detail{}), text: text}
-		r.plain = r.Request != nil && q.hasExcluded && isPlain(r.Request, q.conf)
-		q.requests[text] = r
-	}
+	r = &request{Request: q.parse(&row, detail{}), text: text[:len(text)-len(rest)]}
+	r.plain = r.Request != nil && q.hasExcluded && isPlain(r.Request, q.conf)
+	q.requests[r.text] = r
 	return r, rest
 }
 
