@@ -94,8 +94,9 @@ func TestAPoolFallsBackFromAnASGToPCS(t *testing.T) {
 func TestTheNodeOfAReclaimedInstanceIsRetired(t *testing.T) {
 	s := newSite(t, lab.V2411, asgGroup+"min = 1")
 	cloud := s.startASG(s.bootDynamic)
-	s.Start()
-	s.awaitNodes(1)
+	s.Start().AwaitGroup(group, "to have a node", func(g policy.GroupPlan) bool { return g.Idle == 1 && g.Booting == 0 })
+	reads := cloud.Calls("DescribeAutoScalingGroups")
+	s.Await("scalerd to have read its instance", func() bool { return cloud.Calls("DescribeAutoScalingGroups") > reads+1 })
 	first := cloud.Instances(group)[0].ID
 	s.mu.Lock()
 	node := s.machines[first]

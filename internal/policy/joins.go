@@ -125,8 +125,9 @@ func (g *GroupMemory) observeRoll(in Input, facts Facts, r *roll) {
 	j := &g.Joins
 	nodes := make(map[string]string, len(r.instances))
 	for n := range r.dead.Union(r.retired).All() {
-		if name := in.Slurm.Nodes[n].Name; j.Nodes[name] != "" {
-			nodes[name] = j.Nodes[name]
+		node := &in.Slurm.Nodes[n]
+		if was := cmp.Or(node.InstanceID, j.Nodes[node.Name]); was != "" {
+			nodes[node.Name] = was
 		}
 	}
 	removing := fenced(in.Slurm, RemovalFence(facts.Config.Name))

@@ -294,6 +294,12 @@ func TestTheNodeOfALostInstanceIsFencedAndKeptWhileAJobNamesIt(t *testing.T) {
 	w.expect("delete_node a")
 }
 
+func TestANodeThatJoinsAndLosesItsInstanceBetweenTwoCyclesIsRetired(t *testing.T) {
+	w := newWorld(t, asgPolicy).launching("cpu", 4).instances("cpu", "a")
+	w.expect().join("cpu", cluster.Node{Name: "n", InstanceID: "a"}).gone("cpu", "a")
+	w.expect("fence cpu-remove n").expect("vacate_node n")
+}
+
 func TestASilentNodesInstanceIsEndedButNotADrainedOnes(t *testing.T) {
 	w := newWorld(t, asgPolicy).launching("cpu", 4).joined("cpu", "a", "b")
 	w.slurm.States.Down, w.slurm.States.Drained = w.set("a"), w.set("b")

@@ -223,6 +223,9 @@ func (c *rollCall) enter(g, n int, candidates []owned, sure bool) {
 	removing, down := c.removing[g].Has(n), c.Slurm.States.Down.Has(n)
 	silent := down && node.Reason == silentReason
 	was := joins.Nodes[node.Name]
+	if c.memory.group(facts.Config.Name).Launches.Boots[node.InstanceID] != nil {
+		was = node.InstanceID // it may have joined and gone between two cycles
+	}
 	switch {
 	case !facts.read() && removing:
 		r.ending.Add(n)
