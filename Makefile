@@ -22,7 +22,7 @@ export CGO_ENABLED := 0
 BUILD = $(GO) build -ldflags '-s -w -X main.version=$(VERSION)'
 NFPM := $(CURDIR)/.tools/nfpm-$(NFPM_VERSION)/nfpm
 
-.PHONY: install uninstall package build demo test lint e2e faults teeth bench clean
+.PHONY: install uninstall package build demo test lint e2e faults fuzz teeth bench clean
 
 build:
 	$(BUILD) -o $(BIN) ./cmd/scalerd
@@ -76,6 +76,13 @@ faults:
 	$(GO) test -c -o bin/simtest ./internal/sim/simtest
 	for first in $$(seq 1 1000 $(SEEDS)); do \
 		echo "from seed $$first"; bin/simtest -test.run TestRandomHistories -first-seed $$first -seeds 1000 || exit; \
+	done
+
+# Go fuzzes one target at a time. What it finds lands in the package's testdata/fuzz, and is a test from then on.
+FUZZTIME ?= 15s
+fuzz:
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ target; do \
+		$(GO) test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s || exit; \
 	done
 
 teeth:

@@ -14,6 +14,7 @@ import (
 	"scalerd/internal/config"
 	"scalerd/internal/control"
 	"scalerd/internal/policy"
+	"scalerd/internal/redact"
 	"scalerd/internal/setup"
 )
 
@@ -91,7 +92,7 @@ func (d diagnosis) print(w io.Writer) error {
 		if f.Group != "" {
 			f.Text = f.Group + ": " + f.Text
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", status, f.Check, printable(f.Text))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", status, f.Check, redact.Printable(f.Text))
 	}
 	fmt.Fprintf(table, "\n%s, %s.\n", counted(d.Failures, "failure"), counted(d.Warnings, "warning"))
 	return table.Flush()

@@ -38,7 +38,7 @@ func (s safeLines) Write(event []byte) (int, error) {
 	return len(event), err
 }
 
-func safeLine(text string) string { return printable(redact.Secrets(text)) }
+func safeLine(text string) string { return redact.Printable(redact.Secrets(text)) }
 
 func encodeJournalLevel(level zapcore.Level, line zapcore.PrimitiveArrayEncoder) {
 	priority := "<6>"

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"scalerd/internal/fleet"
 	"scalerd/internal/policy"
+	"scalerd/internal/redact"
 )
 
 // printPlan writes the table of groups, then each section that has something to say.
@@ -90,16 +90,7 @@ func printSection(table io.Writer, title string, rows []row) {
 
 // oneLine keeps others' text from breaking a line-based format, or steering a terminal.
 func oneLine[T ~string](text T) string {
-	return printable(strings.Join(strings.Fields(string(text)), " "))
-}
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
+	return redact.Printable(strings.Join(strings.Fields(string(text)), " "))
 }
 
 func describeSpend(b policy.BudgetPlan) string {

@@ -49,3 +49,6 @@ func (r *Rig) SlurmWrites() []string {
 func (r *Rig) TryScalerd(as lab.User, args ...string) (string, error) {
 	return r.Try(as, r.path("scalerd"), append(args, "--config", r.path("scalerd.toml"))...)
 }
+
+// Binary returns the path of the rig's scalerd. Its policy file, scalerd.toml, lies beside it.
+func (r *Rig) Binary() string { return r.path("scalerd") }

@@ -1,4 +1,4 @@
-// Package redact takes secrets and identities out of text that others wrote.
+// Package redact takes secrets, identities and control codes out of text that others wrote.
 // A service or a proxy may quote a whole request in its error.
 package redact
 
@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 const hidden = "[hidden]"
@@ -51,6 +52,16 @@ func hide(text string, patterns []*regexp.Regexp) string {
 		text = pattern.ReplaceAllString(text, "${1}"+hidden)
 	}
 	return text
+}
+
+// Printable replaces whatever could end a line or steer a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)

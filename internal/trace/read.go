@@ -2,7 +2,6 @@ package trace
 
 import (
 	"bufio"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +18,7 @@ const (
 	maxLines     = 50_000_000
 	maxLineBytes = 1 << 20
 	maxBytes     = 8 << 30 // unzipped
+	maxRatio     = 500     // of unzipped to zipped; real logs stay far below, and gzip can reach 1,000
 	maxColumns   = 500
 	maxPreamble  = 100     // lines before one that shows the format
 	maxNumber    = 1 << 32 // of seconds or CPUs
@@ -45,7 +45,7 @@ func Load(path string) (*Trace, error) {
 	defer file.Close()
 	var text io.Reader = file
 	if strings.HasSuffix(path, ".gz") {
-		if text, err = gzip.NewReader(file); err != nil {
+		if text, err = unzip(file); err != nil {
 			return nil, fmt.Errorf("%s is named .gz, but can't be unzipped: %w", path, err)
 		}
 	}
@@ -67,6 +67,9 @@ func Read(text io.Reader) (*Trace, error) {
 		line := lines.Text()
 		if number, size = number+1, size+int64(len(line)); number > maxLines || size > maxBytes || len(t.Jobs) > maxJobs {
 			return nil, fmt.Errorf("a trace may have %d jobs, %d lines and %d GiB; export a shorter period", maxJobs, maxLines, maxBytes>>30)
+		}
+		if number == 1 && strings.Contains(strings.TrimSpace(line), "\r") {
+			return nil, errors.New(`lines end in a carriage return alone; convert them with: tr '\r' '\n'`)
 		}
 		if f == nil {
 			if f = recognize(line); f == nil && number >= maxPreamble {

@@ -130,6 +130,14 @@ func TestWindowAndFit(t *testing.T) {
 	}
 }
 
+func TestLinesThatEndInACarriageReturnAreNamedAsTheCause(t *testing.T) {
+	for _, sample := range samples {
+		if _, err := Read(strings.NewReader(strings.ReplaceAll(sample.text, "\n", "\r"))); err == nil || !strings.Contains(err.Error(), "carriage return") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, sample := range samples {
 		f.Add(sample.text)

@@ -53,7 +53,7 @@ func Handler(s Source) http.Handler {
 func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := check(); err != nil {
-			http.Error(w, redact.Public(err.Error()), http.StatusServiceUnavailable)
+			http.Error(w, redact.Printable(redact.Public(err.Error())), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
