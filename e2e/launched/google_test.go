@@ -117,7 +117,7 @@ func TestGKEOnAWSFromZeroAndBack(t *testing.T) {
 		Groups: []lab.Group{{Name: group, Count: most, Joins: true}}, Conf: []string{"SlurmdTimeout=10"},
 		Partitions: map[string]string{"batch": "SuspendTime=INFINITE"},
 	}})
-	s := &site{Rig: r, t: t, cloudChooses: true, machines: map[string]string{}}
+	s := &site{Rig: r, t: t, guard: policy.ShrinkFence(group), machines: map[string]string{}}
 	cloud := gkeawstest.Start(t, time.Second, gkeawstest.Pool{
 		Name: group, Limits: fleet.Limits{Ceiling: 1}, Boot: func(node string) { s.boot(node, node, false) }, Halt: s.halt,
 	})

@@ -4,6 +4,7 @@
 package launched_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,8 +26,8 @@ const (
 type site struct {
 	*rig.Rig
 	t *testing.T
-	// cloudChooses is set where the service picks which idle node goes, fenced or not.
-	cloudChooses bool
+	// guard is the fence that must hold a node as it is ended, if not the removal fence.
+	guard string
 
 	mu       sync.Mutex
 	machines map[string]string // nodes, by instance
@@ -68,10 +69,10 @@ func (s *site) halt(instance string) {
 		return
 	}
 	state, _ := s.Try(lab.Root, "sinfo", "-h", "-n", node, "-O", "StateComplete:200")
-	fence, _ := s.Try(lab.Root, "scontrol", "-o", "show", "reservation", policy.RemovalFence(group))
+	fence, _ := s.Try(lab.Root, "scontrol", "-o", "show", "reservation", cmp.Or(s.guard, policy.RemovalFence(group)))
 	_, hosts, _ := strings.Cut(fence, " Nodes=")
 	hosts, _, _ = strings.Cut(hosts, " ")
-	if fenced, _ := hostlist.Expand(hosts); !strings.HasPrefix(state, "idle") || !s.cloudChooses && !slices.Contains(fenced, node) {
+	if fenced, _ := hostlist.Expand(hosts); !strings.HasPrefix(state, "idle") || !slices.Contains(fenced, node) {
 		s.t.Errorf("%s was ended while node %s was %q, and the fence held %q", instance, node, state, hosts)
 	}
 	delete(s.machines, instance)

@@ -30,12 +30,13 @@ type Settings struct {
 	Admin          bool // the reader may change nodes and reservations
 	ResumeTimeout  time.Duration
 	SuspendTimeout time.Duration
-	NoPowerSaving  bool // Slurm has no SuspendProgram, and refuses every power command
-	WholeNodes     bool // select/linear: no two jobs share a node
-	WholeCores     bool // CR_Core or CR_Socket: a job takes every thread of a core
-	MaxNodeCount   int  // the most nodes that Slurm can hold, those that join included
-	EnforcesLimits bool // EnforcePartLimits: a job too wide for its partition is rejected at submit
-	CountsMemory   bool // memory is a consumable resource
+	SlurmdTimeout  time.Duration // how long a node may be silent before it is DOWN
+	NoPowerSaving  bool          // Slurm has no SuspendProgram, and refuses every power command
+	WholeNodes     bool          // select/linear: no two jobs share a node
+	WholeCores     bool          // CR_Core or CR_Socket: a job takes every thread of a core
+	MaxNodeCount   int           // the most nodes that Slurm can hold, those that join included
+	EnforcesLimits bool          // EnforcePartLimits: a job too wide for its partition is rejected at submit
+	CountsMemory   bool          // memory is a consumable resource
 }
 
 // Partition is a Slurm queue.

@@ -170,7 +170,7 @@ func (l *Launches) bootEnded(in Input, boot *Boot, blind, excused bool, r *round
 		r.cameUp++
 		if states.Drained.Has(boot.node) && failedHealthCheck(reason) {
 			r.fail("a node failed its health check; sinfo -R says why") // NHC's words can name a user or a job
-			r.missed = true // paid for, and of no use
+			r.missed = true                                             // paid for, and of no use
 			return
 		}
 		// A boot from before the failure says nothing of capacity since.

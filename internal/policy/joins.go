@@ -21,6 +21,8 @@ type Joins struct {
 	Strange time.Time           `json:"strange,omitzero"`  // since when some node has had no instance
 	Ordered int                 `json:"ordered,omitempty"` // launches ever, to name those with no instance yet
 
+	Thinning Thinning `json:"thinning,omitzero"`
+
 	// Refusals to end an instance, in a row.
 	Refusals int       `json:"refusals,omitempty"`
 	Failure  string    `json:"failure,omitempty"`
@@ -115,6 +117,7 @@ func (m *Memory) observeJoins(in Input, blind bool) Input {
 		if facts := in.Groups[i]; r != nil && facts.read() {
 			g := m.Groups[facts.Config.Name]
 			g.observeRoll(in, facts, r)
+			g.observeThinning(in, facts, r)
 			g.observeLaunches(in, facts, r, blind)
 		}
 	}

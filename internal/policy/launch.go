@@ -175,29 +175,6 @@ func (d *decision) moveSize(c *change) {
 	}
 }
 
-// moveFloor makes the floor the number of nodes to have. The service then ends
-// only nodes with no job, but for a lowered ceiling it ends any.
-func (d *decision) moveFloor(c *change) {
-	g := c.group
-	nodes := g.awake.Len()
-	launches, why := d.launches(g)
-	if launches = min(launches, g.want.Ceiling-nodes); launches > 0 {
-		c.kind, c.reason = Launch, "launch "+count(launches, "node")
-		c.to.Floor, g.floorReason = nodes+launches, why
-		c.to.Ceiling = max(c.to.Ceiling, g.limits.Ceiling)
-		return
-	}
-	c.to.Floor = g.limits.Floor
-	if g.Mode == config.ModeOn && d.powers(g) {
-		unwanted := g.fences[causeRemove].standing(d.Now).Intersect(g.awake).Minus(g.busy, d.demand.Filled, d.gathered(g), g.held)
-		c.to.Floor = max(min(c.to.Floor, nodes-unwanted.Len()-g.failedOrders()), g.floorAt(nodes))
-		g.floorReason = fmt.Sprintf("the nodes beyond it are fenced and empty, or never came, and min is %d", g.Min)
-	}
-	if c.to.Ceiling < g.limits.Ceiling && (!d.powers(g) || len(g.mem.Launches.Boots) > 0 || c.to.Floor > c.to.Ceiling || !d.mayLowerCeiling(g)) {
-		c.to.Ceiling = g.limits.Ceiling
-	}
-}
-
 // hosted is how many nodes the group needs hosts for.
 func (d *decision) hosted(g *group) int {
 	nodes := g.powered.Union(g.picked.Minus(g.fences[causeBudget].want), g.waking()).Len()

@@ -323,8 +323,8 @@ func TestAServiceLaunchedGroupFollowsItsFloor(t *testing.T) {
 	w.slurm.Pending = nil
 	w.join("cpu", cluster.Node{Name: "a"}).join("cpu", cluster.Node{Name: "b"}).busy("b")
 	w.load(tables + "max = 3")
-	w.expect("fence cpu-remove a").expect("lower_floor cpu 1/4").apply("cpu").expect()
-	w.idle("b", time.Hour).expect("fence cpu-shrink a,b", "fence cpu-remove a,b").expect("lower_ceiling cpu 0/3")
+	w.expect("fence cpu-remove a").expect("fence cpu-shrink a,b").expect("lower_floor cpu 1/4").apply("cpu").expect()
+	w.idle("b", time.Hour).expect("fence cpu-remove a,b", "lower_ceiling cpu 1/3").apply("cpu").expect("lower_floor cpu 0/3")
 }
 
 func TestHostsComeWholeAndBeforeTheirNodes(t *testing.T) {

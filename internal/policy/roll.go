@@ -17,6 +17,8 @@ const (
 	clockSlack = time.Minute
 	// silentReason is Slurm's own for a node whose slurmd has stopped answering.
 	silentReason = "Not responding"
+	// evictedReason ends the reason that a Kubernetes operator gives a node as its pod stops.
+	evictedReason = "Pod is terminating"
 )
 
 // roll pairs the Slurm nodes of a group whose nodes join with its instances.
@@ -215,6 +217,11 @@ func (c *rollCall) owner(n int, candidates []owned) int {
 	return byFeature
 }
 
+// evicted reports whether a node's pod was stopped while its group was being thinned.
+func (c *rollCall) evicted(g, n int) bool {
+	return strings.HasSuffix(c.Slurm.Nodes[n].Reason, evictedReason) && fenced(c.Slurm, ShrinkFence(c.Groups[g].Config.Name)).Has(n)
+}
+
 func (c *rollCall) enter(g, n int, candidates []owned, sure bool) {
 	r, facts, joins, node := c.rolls[g], c.Groups[g], c.joinsOf(g), &c.Slurm.Nodes[n]
 	if sure {
@@ -231,7 +238,7 @@ func (c *rollCall) enter(g, n int, candidates []owned, sure bool) {
 		r.ending.Add(n)
 	case !facts.read():
 		r.live.Add(n)
-	case facts.Config.Provider.Lever() == config.LeverFloor && (silent || down && removing):
+	case facts.Config.Provider.Lever() == config.LeverFloor && (silent || down && (removing || c.evicted(g, n))):
 		r.dead.Add(n)
 	case facts.Config.Provider.Lever() == config.LeverFloor:
 		r.live.Add(n)

@@ -46,6 +46,7 @@ func (d *decision) updateClouds() {
 		busy := service.Busy
 		for _, g := range groups {
 			d.followUpdate(g)
+			d.fenceThinning(g)
 			if d.updating(g) && !service.Parallel {
 				busy = "group " + g.Name + " is being updated"
 			}
@@ -180,7 +181,7 @@ func (d *decision) lowestFloor(g *group) int {
 // endangered returns the nodes whose jobs an update could end.
 func (g *group) endangered(from, to fleet.Limits) nodeset.Set {
 	switch lowers := to.Ceiling < from.Ceiling; {
-	case lowers && (g.mirrored() || g.lever == config.LeverFloor):
+	case lowers && g.mirrored(), g.lever == config.LeverFloor && (lowers || to.Floor < from.Floor):
 		return g.nodes.Minus(g.absent())
 	case !g.mirrored():
 		return nil
@@ -256,7 +257,8 @@ func (d *decision) followUpdate(g *group) {
 	if d.overdrawn && (flight.To.Ceiling > flight.From.Ceiling || flight.To.Floor > flight.From.Floor) {
 		return
 	}
-	safe := f.standing(d.Now).Covers(endangered) && !endangered.Overlaps(g.busy)
+	// Such a service spares busy nodes under a lower floor, and a lower ceiling has its own check.
+	safe := f.standing(d.Now).Covers(endangered) && (g.lever == config.LeverFloor || !endangered.Overlaps(g.busy))
 	if safe && (flight.To.Ceiling >= flight.From.Ceiling || !g.mirrored() && g.lever != config.LeverFloor || d.ceilingRisk(g) == "") {
 		update := flight.Update
 		d.act(Action{Group: g.Name, Kind: flight.Kind, Update: &update, Reason: flight.Reason + " (again, as no reply came)"})

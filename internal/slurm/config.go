@@ -51,6 +51,7 @@ func parseConfig(text string) (config, error) {
 			SlurmUser:      name,
 			ResumeTimeout:  v.seconds(settings["ResumeTimeout"]),
 			SuspendTimeout: v.seconds(settings["SuspendTimeout"]),
+			SlurmdTimeout:  v.seconds(cmp.Or(settings["SlurmdTimeout"], "0")),
 			WholeNodes:     settings["SelectType"] == "select/linear",
 			WholeCores:     strings.Contains(selection, "CR_SOCKET") || slices.ContainsFunc(list(selection), takesCores),
 			MaxNodeCount:   v.optional(settings["MaxNodeCount"]),
