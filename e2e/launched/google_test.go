@@ -55,15 +55,12 @@ func watch(t *testing.T, r *rig.Rig, react func(states map[string]string)) {
 }
 
 func TestSoleTenantHostsFollowTheNodes(t *testing.T) {
-	const tables = "[gce]\nproject = %q\nzone = %q\n[group.cpu]\nprovider = \"gce\"\nnodes_per_host = 2\nmax = 6\nidle_after = \"3s\"\n%s"
-	for mode, c := range map[string]struct {
-		keys string
-		kept int
-	}{"OFF": {}, "ON": {}, "ONLY_SCALE_OUT": {"base_max = 2\nshrink_after = \"2s\"", 1}} {
+	const tables = "[gce]\nproject = %q\nzone = %q\n[group.cpu]\nprovider = \"gce\"\nnodes_per_host = 2\nmax = 6\nidle_after = \"3s\""
+	for _, mode := range []string{"OFF", "ON", "ONLY_SCALE_OUT"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t, rig.Options{
-				Policy: fmt.Sprintf(tables, gcetest.Project, gcetest.Zone, c.keys),
+				Policy: fmt.Sprintf(tables, gcetest.Project, gcetest.Zone),
 				Lab:    lab.Options{Groups: []lab.Group{{Name: group, Count: 6}}, QuickStart: true},
 			})
 			cloud := gcetest.Start(t, time.Second, gcetest.Group{Name: group, Mode: mode, Max: 1, VMsPerHost: 2})
@@ -97,11 +94,9 @@ func TestSoleTenantHostsFollowTheNodes(t *testing.T) {
 			wide.Await(1, "RUNNING")
 			awaitHosts(3)
 			wide.Finish()
-			if mode != "ONLY_SCALE_OUT" {
-				awaitHosts(1)
-			}
+			awaitHosts(1)
 			long.Finish()
-			awaitHosts(c.kept)
+			awaitHosts(0)
 			if lost, errors := cloud.Lost(), daemon.Status().Errors; len(lost) > 0 || errors.CloudRead > 0 {
 				t.Errorf("VMs that ended with their hosts: %v; errors: %+v", lost, errors)
 			}

@@ -45,6 +45,8 @@ type Group struct {
 	Spot     bool
 	Strategy string // Spot allocation strategy
 	Range    Range
+	// Vacant are the empty hosts above the floor, where the service removes none itself.
+	Vacant []string
 	// Warnings are what an administrator should mend, such as a rival scaling policy.
 	Warnings []string
 	Launches
@@ -74,6 +76,8 @@ type Update struct {
 	To       Limits `json:"to"`
 	Strategy string `json:"strategy,omitempty"` // empty leaves it alone
 	Token    string `json:"token"`              // the same for every try of one change
+	// Hosts, all of them Vacant, are to be deleted. Nothing else then changes.
+	Hosts []string `json:"hosts,omitempty"`
 
 	// Only a Launcher gets these. Without a Resize, the limits enclose its Size.
 	Resize  *Resize `json:"resize,omitempty"`

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"scalerd/internal/fleet"
@@ -36,12 +37,17 @@ type Flight struct {
 	AfterFailure bool `json:"after_failure,omitempty"`
 }
 
-// Lowers reports whether the update lowers a limit, and so needs a fence.
-func (f *Flight) Lowers() bool { return f.To.Ceiling < f.From.Ceiling || f.To.Floor < f.From.Floor }
+// Lowers reports whether the update lowers a limit or deletes hosts, and so needs a fence.
+func (f *Flight) Lowers() bool {
+	return f.To.Ceiling < f.From.Ceiling || f.To.Floor < f.From.Floor || len(f.Hosts) > 0
+}
 
 // shownBy reports whether the update has taken effect. A size also moves as
 // instances end, so any move of it counts.
 func (f *Flight) shownBy(g fleet.Group) bool {
+	if len(f.Hosts) > 0 {
+		return g.Limits == f.To && g.Status == fleet.Ready && !slices.ContainsFunc(g.Vacant, func(host string) bool { return slices.Contains(f.Hosts, host) })
+	}
 	return g.Limits == f.To && (f.Strategy == "" || g.Strategy == f.Strategy) &&
 		(f.Resize == nil || g.Size != f.Resize.From) && (!f.Protect || g.Exposed == "")
 }

@@ -117,6 +117,9 @@ func (d *decision) nextUnmirrored(g *group) (change, bool) {
 		c.kind = LowerFloor
 	case strategy != "":
 		c.kind, c.strategy = SetStrategy, strategy
+	case d.mayDeleteHosts(g):
+		c.kind, c.hosts = DeleteHosts, g.cloud.Vacant
+		c.reason = "delete " + count(len(c.hosts), "empty host") + " above the floor"
 	default:
 		return change{}, false
 	}
@@ -210,4 +213,10 @@ func (d *decision) moveHosts(c *change) {
 	if f := &g.fences[causeMax]; !d.Slurm.Settings.Admin || !f.standing(d.Now).Covers(f.want) {
 		c.to = fleet.Limits{Floor: max(c.to.Floor, g.limits.Floor), Ceiling: max(c.to.Ceiling, g.limits.Ceiling)}
 	}
+}
+
+// mayDeleteHosts waits for the nodes that are coming, whose VMs may have no host yet.
+func (d *decision) mayDeleteHosts(g *group) bool {
+	return len(g.cloud.Vacant) > 0 && g.Mode == config.ModeOn && d.steered(g) && !d.respectsManual(g) && !d.roaming &&
+		g.picked.Minus(g.fences[causeBudget].want).Union(g.waking()).Empty() && !g.awake.Overlaps(d.Slurm.States.Booting)
 }

@@ -155,6 +155,7 @@ const (
 	Launch       Kind = "launch"
 	CallOff      Kind = "call_off" // launches for which the cloud has no instance
 	Protect      Kind = "protect"  // instances from being ended by their cloud
+	DeleteHosts  Kind = "delete_hosts"
 	Terminate    Kind = "terminate"
 	Delete       Kind = "delete_node"
 	Vacate       Kind = "vacate_node" // make it a placeholder

@@ -24,7 +24,8 @@ type change struct {
 	kind     Kind
 	strategy string
 	resize   *fleet.Resize
-	reason   string // for what it does besides moving limits
+	hosts    []string // to delete
+	reason   string   // for what it does besides moving limits
 }
 
 const forJobs = 3
@@ -179,8 +180,11 @@ func (d *decision) lowestFloor(g *group) int {
 }
 
 // endangered returns the nodes whose jobs an update could end.
-func (g *group) endangered(from, to fleet.Limits) nodeset.Set {
+func (d *decision) endangered(g *group, u fleet.Update) nodeset.Set {
+	from, to := u.From, u.To
 	switch lowers := to.Ceiling < from.Ceiling; {
+	case len(u.Hosts) > 0: // a node that is woken could be put on any of them
+		return g.nodes.Minus(d.Slurm.States.Up)
 	case lowers && g.mirrored(), g.lever == config.LeverFloor && (lowers || to.Floor < from.Floor):
 		return g.nodes.Minus(g.absent())
 	case !g.mirrored():
@@ -209,7 +213,7 @@ func (d *decision) begin(c change) {
 	reason := strings.Join(moves, "; ")
 
 	f := &g.fences[causeShrink]
-	endangered := g.endangered(g.limits, c.to)
+	endangered := d.endangered(g, fleet.Update{From: g.limits, To: c.to, Hosts: c.hosts})
 	f.wish(endangered.Union(f.want), reason) // an earlier update's nodes may be yet to go
 	if !f.standing(d.Now).Covers(endangered) {
 		return
@@ -220,7 +224,7 @@ func (d *decision) begin(c change) {
 		Group: g.Name, Kind: c.kind, Reason: reason,
 		Update: &fleet.Update{
 			Group: g.Name, From: g.limits, To: c.to, Strategy: c.strategy, Token: fmt.Sprintf("scalerd-%x", token[:16]),
-			Resize: c.resize, Protect: c.kind == Protect,
+			Resize: c.resize, Hosts: c.hosts, Protect: c.kind == Protect,
 		},
 		opened:       max(0, c.to.Ceiling-max(g.limits.Ceiling, g.BaseMax)),
 		afterFailure: g.cloud.Status == fleet.Failed,
@@ -245,7 +249,7 @@ func (d *decision) followUpdate(g *group) {
 		}
 		return
 	}
-	endangered := g.endangered(flight.From, flight.To)
+	endangered := d.endangered(g, flight.Update)
 	f.wish(endangered.Union(f.nodes()), flight.Reason)
 
 	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !d.stillWants(g, flight) {

@@ -14,12 +14,12 @@ type write[Request any] func(ctx context.Context, group, id string, r *Request) 
 // calls hides the client in closures. Once its type can be reached from an
 // interface, the linker keeps all of Compute Engine's API, some 15 MB.
 type calls struct {
-	get                   func(ctx context.Context, group string) (*compute.NodeGroup, error)
-	hosts                 func(ctx context.Context, group string) ([]*compute.NodeGroupNode, error)
-	patch                 write[compute.NodeGroup]
-	addNodes              write[compute.NodeGroupsAddNodesRequest]
-	deleteNodes           write[compute.NodeGroupsDeleteNodesRequest]
-	getOperation, waitFor func(ctx context.Context, operation string) (*compute.Operation, error)
+	get          func(ctx context.Context, group string) (*compute.NodeGroup, error)
+	hosts        func(ctx context.Context, group string) ([]*compute.NodeGroupNode, error)
+	patch        write[compute.NodeGroup]
+	addNodes     write[compute.NodeGroupsAddNodesRequest]
+	deleteNodes  write[compute.NodeGroupsDeleteNodesRequest]
+	getOperation func(ctx context.Context, operation string) (*compute.Operation, error)
 }
 
 func newCalls(s *compute.Service, c config.GCE) calls {
@@ -45,9 +45,6 @@ func newCalls(s *compute.Service, c config.GCE) calls {
 		},
 		getOperation: func(ctx context.Context, operation string) (*compute.Operation, error) {
 			return s.ZoneOperations.Get(c.Project, c.Zone, operation).Context(ctx).Do()
-		},
-		waitFor: func(ctx context.Context, operation string) (*compute.Operation, error) {
-			return s.ZoneOperations.Wait(c.Project, c.Zone, operation).Context(ctx).Do()
 		},
 	}
 }

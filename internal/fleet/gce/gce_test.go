@@ -68,27 +68,44 @@ func TestLimitsAreWholeHostsUpToAHundred(t *testing.T) {
 	wantHosts(t, cloud, 100)
 }
 
-func TestOnlyScaleOutKeepsItsHostsUntilTheCeilingFalls(t *testing.T) {
+// trim is the update that deletes the hosts that are vacant now.
+func trim(d fleettest.Driver) fleet.Update {
+	g := d.Read()
+	u := d.Change(g.Limits, 0)
+	u.Hosts = g.Vacant
+	return u
+}
+
+func TestOnlyScaleOutLosesItsEmptyHostsDownToTheFloor(t *testing.T) {
 	d, cloud := start(t, gcetest.Group{Mode: "ONLY_SCALE_OUT", Max: 8}, 5)
-	d.Set(fleet.Limits{Floor: 20, Ceiling: 32}, 0)
-	if fit := d.Read().Range.Fit(fleet.Limits{Ceiling: 12}); fit != (fleet.Limits{Ceiling: 20}) {
-		t.Errorf("the ceiling may fall under the floor that Google still keeps: %+v", fit)
+	if g := d.Set(fleet.Limits{Floor: 20, Ceiling: 32}, 0); len(g.Vacant) > 0 {
+		t.Errorf("the floor's hosts are offered: %v", g.Vacant)
 	}
-	d.Set(fleet.Limits{Ceiling: 32}, 0)
-	wantHosts(t, cloud, 5)
-	d.Refused(d.Send(d.Change(fleet.Limits{Ceiling: 4}, 0)), fleet.Changed)
-	d.Set(fleet.Limits{Ceiling: 12}, 0)
-	wantHosts(t, cloud, 3)
+	for _, step := range []struct{ floor, hosts int }{{12, 3}, {0, 2}} {
+		d.Set(fleet.Limits{Floor: step.floor, Ceiling: 32}, 0)
+		d.Refused(d.Send(d.Change(fleet.Limits{Floor: step.floor, Ceiling: 4 * step.hosts}, 0)), fleet.Changed)
+		d.Must(d.Send(trim(d)))
+		d.Await(func(g fleet.Group) bool { return g.Status == fleet.Ready && len(g.Vacant) == 0 })
+		wantHosts(t, cloud, step.hosts)
+	}
+	d.Set(fleet.Limits{Ceiling: 8}, 0)
 	if slices.Contains(cloud.Actions(), "compute.nodeGroups.addNodes") {
 		t.Error("hosts were added by hand")
 	}
 }
 
-func TestAFailedDeletionLeavesTheCeiling(t *testing.T) {
+func TestAHostThatIsNoLongerVacantStays(t *testing.T) {
+	d, cloud := start(t, gcetest.Group{Mode: "ONLY_SCALE_OUT", Max: 8, Hosts: 3}, 0)
+	u := trim(d)
+	d.Must(cloud.CreateVM("cpu", "cpu-1"))
+	d.Refused(d.Send(u), fleet.Changed)
+}
+
+func TestAFailedDeletionShows(t *testing.T) {
 	d, cloud := start(t, gcetest.Group{Mode: "ONLY_SCALE_OUT", Max: 8, Hosts: 3}, 0)
 	cloud.FailNext("INTERNAL_ERROR")
-	d.Must(d.Send(d.Change(fleet.Limits{Ceiling: 4}, 0)))
-	if g := d.Read(); g.Status != fleet.Failed || g.Ceiling != 32 {
+	d.Must(d.Send(trim(d)))
+	if g := d.Await(func(g fleet.Group) bool { return g.Status == fleet.Failed }); len(g.Vacant) != 3 {
 		t.Errorf("got %+v", g)
 	}
 }

@@ -28,6 +28,8 @@ type nodeGroup struct {
 
 func (g *nodeGroup) autoscaled() bool { return g.mode == modeOn || g.mode == modeOnlyScaleOut }
 
+func (g *nodeGroup) lastEmpty(hosts int) []string { return g.empty[len(g.empty)-hosts:] }
+
 // Read returns the named groups.
 func (p *Provider) Read(ctx context.Context, names []string) (fleet.Fleet, error) {
 	ctx, cancel := context.WithTimeout(ctx, gcpapi.CallTimeout)
@@ -75,7 +77,7 @@ func (g *nodeGroup) describe(got *compute.NodeGroup, hosts []*compute.NodeGroupN
 		switch {
 		case host.Status == "READY" && len(host.Instances) == 0:
 			g.empty = append(g.empty, host.Name)
-		case !g.autoscaled() && (host.Status == "CREATING" || host.Status == "DELETING"):
+		case !g.autoscaled() && host.Status == "CREATING", g.mode != modeOn && host.Status == "DELETING":
 			g.Status, g.Detail = fleet.Updating, "" // perhaps since before a restart
 		}
 	}
@@ -88,7 +90,9 @@ func (g *nodeGroup) describe(got *compute.NodeGroup, hosts []*compute.NodeGroupN
 	if g.autoscaled() {
 		g.Floor, g.Ceiling = int(got.AutoscalingPolicy.MinNodes)*perHost, int(got.AutoscalingPolicy.MaxNodes)*perHost
 		if g.mode == modeOnlyScaleOut {
-			kept = max(kept, g.Floor) // the floor falls first, or Google would replace what is deleted
+			// The floor falls first, or Google would replace what is deleted, and the ceiling last.
+			g.Vacant = g.lastEmpty(min(max(g.hosts-g.Floor/perHost, 0), len(g.empty)))
+			kept = g.hosts * perHost
 		}
 		g.Range.Least.Ceiling = max(perHost, min(kept, g.Ceiling))
 	} else {

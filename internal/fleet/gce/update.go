@@ -2,8 +2,7 @@ package gce
 
 import (
 	"context"
-	"fmt"
-	"time"
+	"slices"
 
 	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
@@ -11,8 +10,6 @@ import (
 	"scalerd/internal/fleet"
 	"scalerd/internal/fleet/gcpapi"
 )
-
-const waitGap = 250 * time.Millisecond
 
 // Update starts a change of limits. With the autoscaler off, the floor is the
 // hosts that exist. It never changes the mode, nor deletes a host that has a VM.
@@ -24,8 +21,17 @@ func (p *Provider) Update(ctx context.Context, u fleet.Update) error {
 	if err != nil {
 		return fleet.BeforeWrite(err)
 	}
-	if err := u.Check(g.Group, title(u.Group)); err != nil || g.Limits == u.To {
+	if err := u.Check(g.Group, title(u.Group)); err != nil {
 		return err
+	}
+	if len(u.Hosts) > 0 {
+		if slices.ContainsFunc(u.Hosts, func(host string) bool { return !slices.Contains(g.Vacant, host) }) {
+			return fleet.Refuse(fleet.Changed, "%s now needs some of the hosts %v", title(u.Group), u.Hosts)
+		}
+		return p.deleteHosts(ctx, u, u.Hosts)
+	}
+	if g.Limits == u.To {
+		return nil
 	}
 	step := g.Range.Step
 	switch {
@@ -33,64 +39,27 @@ func (p *Provider) Update(ctx context.Context, u fleet.Update) error {
 		!g.autoscaled() && u.To.Ceiling != g.Ceiling:
 		return fleet.Refuse(fleet.Invalid, "won't set %s to min %d, max %d at %d a host", title(u.Group), u.To.Floor, u.To.Ceiling, step)
 	case u.To != g.Range.Fit(u.To):
-		return fleet.Refuse(fleet.Changed, "%s now has VMs on %d hosts, and a min of %d", title(u.Group), g.hosts-len(g.empty), g.Floor)
+		return fleet.Refuse(fleet.Changed, "%s now has %d hosts, %d of them with VMs", title(u.Group), g.hosts, g.hosts-len(g.empty))
 	}
 
-	var operation *compute.Operation
 	switch more := u.To.Floor/step - g.hosts; {
 	case g.autoscaled():
-		return p.setAutoscaler(ctx, g, u)
+		patch := &compute.NodeGroup{Fingerprint: g.fingerprint, AutoscalingPolicy: &compute.NodeGroupAutoscalingPolicy{
+			Mode: g.mode, MinNodes: int64(u.To.Floor / step), MaxNodes: int64(u.To.Ceiling / step), ForceSendFields: []string{"MinNodes"},
+		}}
+		operation, err := p.patch(ctx, g.name, requestID(u, "patch"), patch)
+		return p.follow(g.name, operation, err)
 	case more > 0:
-		request := &compute.NodeGroupsAddNodesRequest{AdditionalNodeCount: int64(more)}
-		operation, err = p.addNodes(ctx, g.name, requestID(u, "add"), request)
+		operation, err := p.addNodes(ctx, g.name, requestID(u, "add"), &compute.NodeGroupsAddNodesRequest{AdditionalNodeCount: int64(more)})
+		return p.follow(g.name, operation, err)
 	default:
-		operation, err = p.deleteEmpty(ctx, g, -more, u)
+		return p.deleteHosts(ctx, u, g.lastEmpty(-more))
 	}
-	return p.follow(g.name, operation, err)
 }
 
-// setAutoscaler leaves the hosts to Google, except under ONLY_SCALE_OUT. There
-// Google deletes none, as licences may be tied to them, and scalerd deletes
-// only those for which a lowered ceiling has no room.
-func (p *Provider) setAutoscaler(ctx context.Context, g nodeGroup, u fleet.Update) error {
-	least, most := u.To.Floor/g.Range.Step, u.To.Ceiling/g.Range.Step
-	if surplus := g.hosts - most; g.mode == modeOnlyScaleOut && surplus > 0 && u.To.Ceiling < g.Ceiling {
-		operation, err := p.deleteEmpty(ctx, g, surplus, u)
-		if err := p.follow(g.name, operation, err); err != nil {
-			return err
-		}
-		if g, err = p.await(ctx, g.name, operation.Name); err != nil {
-			// Not a refusal: the hosts may be going, and a repeat sets the limits.
-			return fmt.Errorf("wait for %s to lose %d empty hosts: %s", title(u.Group), surplus, err.Error())
-		}
-		if err := u.Check(g.Group, title(u.Group)); err != nil || g.Status == fleet.Failed {
-			return err
-		}
-	}
-	patch := &compute.NodeGroup{Fingerprint: g.fingerprint, AutoscalingPolicy: &compute.NodeGroupAutoscalingPolicy{
-		Mode: g.mode, MinNodes: int64(least), MaxNodes: int64(most), ForceSendFields: []string{"MinNodes"},
-	}}
-	operation, err := p.patch(ctx, g.name, requestID(u, "patch"), patch)
-	return p.follow(g.name, operation, err)
-}
-
-func (p *Provider) deleteEmpty(ctx context.Context, g nodeGroup, hosts int, u fleet.Update) (*compute.Operation, error) {
-	request := &compute.NodeGroupsDeleteNodesRequest{Nodes: g.empty[len(g.empty)-hosts:]}
-	return p.deleteNodes(ctx, g.name, requestID(u, "delete"), request)
-}
-
-// await returns the group once an operation has ended. Wait may return before that.
-func (p *Provider) await(ctx context.Context, name, operation string) (nodeGroup, error) {
-	for {
-		got, err := p.waitFor(ctx, operation)
-		if err != nil {
-			return nodeGroup{}, err
-		}
-		if got.Status == "DONE" {
-			return p.read(ctx, name)
-		}
-		time.Sleep(waitGap)
-	}
+func (p *Provider) deleteHosts(ctx context.Context, u fleet.Update, hosts []string) error {
+	operation, err := p.deleteNodes(ctx, u.Group, requestID(u, "delete"), &compute.NodeGroupsDeleteNodesRequest{Nodes: hosts})
+	return p.follow(u.Group, operation, err)
 }
 
 // follow has later reads report on an operation.

@@ -69,10 +69,7 @@ func Start(t testing.TB, takes time.Duration, groups ...Group) *Server {
 	mux.Handle("PATCH "+zone+"/nodeGroups/{name}", write(s, "compute.nodeGroups.update", s.patch))
 	mux.Handle("POST "+zone+"/nodeGroups/{name}/addNodes", write(s, "compute.nodeGroups.addNodes", s.addNodes))
 	mux.Handle("POST "+zone+"/nodeGroups/{name}/deleteNodes", write(s, "compute.nodeGroups.deleteNodes", s.deleteNodes))
-	// Wait is best effort, so it may answer as Get does.
-	operation := standin.Handle(s.Desk, "compute.zoneOperations.get", refusal, s.operation)
-	mux.Handle("GET "+zone+"/operations/{name}", operation)
-	mux.Handle("POST "+zone+"/operations/{name}/wait", operation)
+	mux.Handle("GET "+zone+"/operations/{name}", standin.Handle(s.Desk, "compute.zoneOperations.get", refusal, s.operation))
 	url, env := gcptest.Serve(t, mux)
 	s.Env = append(env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE="+url+"/compute/v1/")
 	return s
