@@ -31,6 +31,8 @@ type Instance struct {
 type Launches struct {
 	// Size is how many instances the service is trying to have.
 	Size int
+	// Lag is how long a launch may be missing from Size, where asking again would launch another.
+	Lag time.Duration
 	// Instances are all that exist, from the moment that they are asked for
 	// until they have gone. A partial list must be an error instead.
 	Instances []Instance

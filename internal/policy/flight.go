@@ -52,6 +52,12 @@ func (f *Flight) shownBy(g fleet.Group) bool {
 		(f.Resize == nil || g.Size != f.Resize.From) && (!f.Protect || g.Exposed == "")
 }
 
+// lags reports whether launches that the cloud doesn't show may exist even so.
+// They are counted meanwhile, and not asked for again.
+func (f *Flight) lags(cloud *Cloud) bool {
+	return cloud.Lag > 0 && f.Resize != nil && cloud.Size < f.Resize.To && cloud.ReadAt.Sub(f.Sent) < cloud.Lag
+}
+
 // dueAgain reports whether it is time to repeat an update that got no reply.
 func (f *Flight) dueAgain(now time.Time) bool {
 	return !f.Sent.IsZero() && !f.Accepted && !f.Started &&
@@ -129,10 +135,13 @@ func (g *GroupMemory) observeFlight(cloud *Cloud, now time.Time) {
 		// Even a raise would lower the ceiling if it arrived after a higher one.
 		patience = requestLife
 	}
+	if cloud.Limits == flight.To {
+		g.Seen = new(flight.To) // even if the rest of the update fails
+	}
 	switch {
+	case flight.lags(cloud):
 	case flight.shownBy(cloud.Group):
 		// If the group is updating even so, that is someone else's change.
-		g.Seen = new(flight.To)
 		if flight.To.Ceiling < flight.From.Ceiling {
 			g.Lowered = now
 		}

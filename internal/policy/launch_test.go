@@ -106,6 +106,34 @@ func TestGrowsFromZeroAndCountsLaunchesAsSupply(t *testing.T) {
 	}
 }
 
+func TestALaunchThatMayNotBeListedYetIsCountedAndNotRepeated(t *testing.T) {
+	for listed, then := range []string{"launch cpu 0/4 size 2", "launch cpu 0/4 size 2", ""} {
+		w := newWorld(t, asgPolicy).launching("cpu", 4)
+		w.clouds["cpu"].Lag = time.Minute
+		w.submit(2, 1, "cpu")
+		w.expect("launch cpu 0/4 size 2")
+		w.memory.Resume(w.now)
+		w.instances("cpu", []string{"a", "b"}[:listed]...).after(59 * time.Second).expect()
+		if g := w.group("cpu"); g.Booting != 2 {
+			t.Errorf("with %d listed: got %+v", listed, g)
+		}
+		if did := w.after(time.Second).cycle(); strings.Join(did, "") != then {
+			t.Errorf("with %d listed: then did %q", listed, did)
+		}
+	}
+}
+
+func TestAHalfMadeUpdateIsNotTakenForSomeoneElses(t *testing.T) {
+	w := newWorld(t, asgPolicy+"; base_max = 1").launching("cpu", 4)
+	w.clouds["cpu"].Ceiling = 1
+	w.submit(2, 1, "cpu")
+	w.expect("launch cpu 0/2 size 2")
+	w.memory.Answered("cpu", errors.New("part of the update was made"), w.now)
+	w.clouds["cpu"].Ceiling = 2
+	w.submit(1, 1, "cpu")
+	w.expect().after(5 * time.Minute).expect().after(5 * time.Second).expect("launch cpu 0/3 size 3")
+}
+
 func TestAWideJobGetsAllOfItsLaunchesOrNone(t *testing.T) {
 	for name, limit := range map[string]string{
 		"max":       `[group.cpu]; provider = "asg"; max = 4`,

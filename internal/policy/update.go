@@ -252,7 +252,7 @@ func (d *decision) followUpdate(g *group) {
 	endangered := d.endangered(g, flight.Update)
 	f.wish(endangered.Union(f.nodes()), flight.Reason)
 
-	if !flight.dueAgain(d.Now) || !g.known() || g.limits != flight.From || !d.stillWants(g, flight) {
+	if !flight.dueAgain(d.Now) || !g.known() || flight.lags(g.cloud) || g.limits != flight.From || !d.stillWants(g, flight) {
 		return
 	}
 	if strategy, _ := d.nextStrategy(g); flight.Strategy != "" && flight.Strategy != strategy {

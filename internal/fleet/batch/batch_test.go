@@ -86,6 +86,20 @@ func TestAJobCountsBeforeItIsListed(t *testing.T) {
 	}
 }
 
+func TestAJobWhoseReplyWasLostIsCoveredByTheLag(t *testing.T) {
+	d, cloud := plain(t)
+	release := cloud.Hold()
+	cloud.Inject("batch:SubmitJob", standin.LostReply)
+	if err := d.Send(d.Change(upToEight, 1)); err == nil || fleet.FaultOf(err) != "" {
+		t.Errorf("got %v", err)
+	}
+	if g := d.Read(); g.Size != 0 || g.Lag != time.Minute {
+		t.Errorf("got %+v", g)
+	}
+	release()
+	d.Await(func(g fleet.Group) bool { return g.Size == 1 })
+}
+
 func TestTheCeilingWaitsForBatchToRemoveMachines(t *testing.T) {
 	d, cloud := plain(t)
 	d.Set(upToEight, 3)

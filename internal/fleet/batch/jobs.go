@@ -39,6 +39,7 @@ func (p *Provider) readJobs(ctx context.Context, e *environment) error {
 	for _, status := range alive {
 		listings = append(listings, api.ListJobsInput{JobStatus: status})
 	}
+	e.Lag = listingLag
 	byID := map[string]types.JobSummary{}
 	for _, job := range p.lately(e.name) {
 		byID[aws.ToString(job.JobId)] = job

@@ -52,7 +52,7 @@ func (p *Provider) Update(ctx context.Context, u fleet.Update) error {
 }
 
 // missing returns the jobs that an update has to submit. Batch has no idempotency
-// token, so a repeat relies on the check of the size.
+// token, so a repeat relies on the check of the size, once Lag has passed.
 func (e *environment) missing(u fleet.Update) (int, error) {
 	size := e.Size
 	if u.Resize != nil {
