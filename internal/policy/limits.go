@@ -36,7 +36,7 @@ func (d *decision) wishLimits(g *group) {
 
 func (d *decision) wishFloor(g *group) {
 	floor := max(g.Min, d.floorForSpares(g))
-	g.want.Floor = g.floorWithinMax(floor)
+	g.want.Floor = d.floorWithinMax(g, floor)
 	switch {
 	case g.want.Floor == g.limits.Floor:
 	case floor > g.Min:
@@ -47,13 +47,19 @@ func (d *decision) wishFloor(g *group) {
 }
 
 // floorWithinMax is as near to a floor as the group can rise for now. A cloud
-// starts a floor's nodes whatever the fences say, and beside busy ones.
-func (g *group) floorWithinMax(floor int) int {
-	most := max(g.Max, g.busy.Len())
-	if !g.mirrored() || g.limits.Ceiling <= most {
+// starts a floor's nodes whatever the fences say, and beside those that can't be
+// powered down to make room.
+func (d *decision) floorWithinMax(g *group, floor int) int {
+	if !g.mirrored() {
 		return floor
 	}
-	for floor > g.limits.Floor && g.busy.Union(g.nodes.First(floor)).Len() > most {
+	states := &d.Slurm.States
+	staying := g.busy.Union(g.awake.Intersect(states.Booting.Union(states.Exempt, d.reserved)))
+	most := max(g.Max, staying.Len())
+	if g.limits.Ceiling <= most {
+		return floor
+	}
+	for floor > g.limits.Floor && staying.Union(g.nodes.First(floor)).Len() > most {
 		floor--
 	}
 	return floor
