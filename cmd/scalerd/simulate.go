@@ -135,6 +135,9 @@ func (s *simulation) checkFlags() error {
 	case s.html != "" && (sameFile(s.html, s.trace) || sameFile(s.html, s.file.path)):
 		return fmt.Errorf("--html %s would overwrite an input; name another file", s.html)
 	}
+	if info, err := os.Stat(s.html); err == nil && info.IsDir() {
+		return fmt.Errorf("--html %s is a folder; name a file, such as %s", s.html, filepath.Join(s.html, "report.html"))
+	}
 	if _, err := os.Stat(filepath.Dir(s.html)); err != nil {
 		return fmt.Errorf("--html needs a folder that exists: %w", err)
 	}

@@ -94,6 +94,8 @@ func Read(text io.Reader) (*Trace, error) {
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return nil, fmt.Errorf("line %d is longer than %d MiB: %w", number+1, maxLineBytes>>20, errUnknownFormat)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, fmt.Errorf("the file is cut short after line %d; copy or export it again", number)
 	case err != nil:
 		return nil, fmt.Errorf("after line %d: %w", number, err)
 	case f == nil:

@@ -69,11 +69,7 @@ func (t *table) readRule(line string) bool {
 // sacct escapes nothing, so a separator too many may belong to any free text.
 func (t *table) readings(line string) [][]string {
 	if t.ends != nil {
-		cells, from := make([]string, len(t.ends)), 0
-		for i, end := range t.ends {
-			cells[i], from = line[min(from, len(line)):min(end, len(line))], end
-		}
-		return [][]string{trimAll(cells)}
+		return [][]string{t.fixedCells(line)}
 	}
 	cells := strings.Fields(line)
 	if t.separator != "" {
@@ -91,4 +87,18 @@ func (t *table) readings(line string) [][]string {
 		}
 	}
 	return readings
+}
+
+// fixedCells cuts a line at the columns' ends. sacct shortens text to fit, but a
+// number or a duration, such as 10-00:00:00, pushes the rest of the line along.
+func (t *table) fixedCells(line string) []string {
+	cells, from, pushed := make([]string, len(t.ends)), 0, 0
+	for i, end := range t.ends {
+		end = min(end+pushed, len(line))
+		for end < len(line) && line[end] != ' ' {
+			end, pushed = end+1, pushed+1
+		}
+		cells[i], from = line[from:end], end
+	}
+	return trimAll(cells)
 }

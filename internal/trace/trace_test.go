@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -80,6 +82,27 @@ func TestEveryFormGivesTheSameJobs(t *testing.T) {
 		} else if diff := cmp.Diff(sampleJobs, got.Jobs) + cmp.Diff(sample.skipped, got.Skipped); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
+	}
+}
+
+func TestALongDurationPushesFixedColumnsAlong(t *testing.T) {
+	got, err := Read(strings.NewReader(`   CPUTime    Elapsed  AllocCPUS              Submit
+---------- ---------- ---------- -------------------
+80-00:03:04 10-00:00:23          8 2026-03-02T12:00:00
+128-00:00:00 1-00:00:00        128 2026-03-02T12:00:00
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]Job{{noon, 10*86400 + 23, 8}, {noon, 86400, 128}}, got.Jobs); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAGzipThatIsCutShortSaysSo(t *testing.T) {
+	text := io.MultiReader(strings.NewReader(parsable), iotest.ErrReader(io.ErrUnexpectedEOF))
+	if _, err := Read(text); err == nil || !strings.Contains(err.Error(), "cut short after line 7") {
+		t.Errorf("got %v", err)
 	}
 }
 
