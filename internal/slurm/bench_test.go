@@ -151,6 +151,7 @@ func cpuTime(t testing.TB) time.Duration {
 // The details are never cached, as on a cluster where jobs keep coming.
 func (w workload) benchmarkCycle(b *testing.B) {
 	client := w.listings(b).client()
+	client.run = piped(client.run, 32<<10)
 	now := pending(b, load(b, "24.11").read(b), 4).Submit.Add(5 * time.Minute)
 	controller, err := control.New(b.Context(), w.policy(b), control.Options{
 		Connect: func(context.Context, *policyfile.Policy) (control.World, error) {

@@ -43,8 +43,9 @@ type Client struct {
 	newMark func() mark
 	mayMiss []string // what PrivateData may hide without failing a read
 
-	reading sync.Mutex // reads never overlap
-	details detailCache
+	reading   sync.Mutex // reads never overlap
+	details   detailCache
+	lastQueue queueSize
 }
 
 // call is one run of a Slurm program.

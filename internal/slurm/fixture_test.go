@@ -59,6 +59,20 @@ func (r *recorded) client() *Client {
 	return &Client{run: run, newMark: func() mark { return fixtureMark }}
 }
 
+// piped hands a runner's output over in pieces, as a pipe does.
+func piped(run runner, pieceSize int) runner {
+	return func(ctx context.Context, c call) (string, error) {
+		text, err := run(ctx, c)
+		out, piece := limitedText{limit: len(text), digest: c.digest}, make([]byte, pieceSize)
+		for text != "" {
+			n := copy(piece, text)
+			_, _ = out.Write(piece[:n]) // it is within the limit
+			text = text[n:]
+		}
+		return out.text.String(), err
+	}
+}
+
 func (r *recorded) read(t testing.TB) *cluster.Snapshot {
 	t.Helper()
 	s, err := r.client().Read(t.Context())

@@ -65,6 +65,7 @@ type queue struct {
 	index nodeIndex
 	conf  *config
 
+	begun       bool                // past the header
 	hasExcluded bool                // this squeue has the ExcNodes column
 	requests    map[string]*request // by their text
 	words       words
@@ -85,28 +86,45 @@ type pendingJob struct {
 	request *request
 }
 
-func parseQueue(text string, m mark, index nodeIndex, conf *config) (*queue, error) {
+// queueSize is that of the last queue, which the next is most likely near.
+type queueSize struct{ pending, running, requests int }
+
+func (q *queue) size() queueSize { return queueSize{len(q.pending), len(q.running), len(q.requests)} }
+
+func newQueue(m mark, index nodeIndex, conf *config, last queueSize) *queue {
+	return &queue{
+		mark: m, index: index, conf: conf, words: words{},
+		requests: make(map[string]*request, last.requests),
+		pending:  make([]pendingJob, 0, last.pending+last.pending/16),
+		running:  make([]cluster.Job, 0, last.running+last.running/16),
+	}
+}
+
+// digest takes the whole rows at the start of text, so that the listing is never held whole.
+func (q *queue) digest(text string) string {
 	var row jobRow
-	var titles requestRow
-	text, _ = m.cut(text, row[:])
-	text, ok := m.cutRow(text, titles[:])
-	if !ok {
-		return nil, errCut
+	if !q.begun {
+		var titles requestRow
+		rest, _ := q.mark.cut(text, row[:])
+		if rest, q.begun = q.mark.cutRow(rest, titles[:]); !q.begun {
+			return text
+		}
+		text, q.hasExcluded = rest, titles[colExcluded] != ""
 	}
-	rows, waiting := strings.Count(text, "\n"), strings.Count(text, "PENDING"+string(m))
-	q := &queue{
-		mark: m, index: index, conf: conf, hasExcluded: titles[colExcluded] != "",
-		requests: make(map[string]*request, rows), words: words{},
-	}
-	q.pending = make([]pendingJob, 0, waiting)
-	q.running = make([]cluster.Job, 0, max(0, rows-waiting))
-	for text != "" {
-		var r *request
-		text, _ = m.cut(text, row[:])
-		if r, text = q.cutRequest(text); r == nil {
-			return nil, errCut
+	for {
+		rest, _ := q.mark.cut(text, row[:])
+		r, rest := q.cutRequest(rest)
+		if r == nil {
+			return text
 		}
 		q.add(&row, r)
+		text = rest
+	}
+}
+
+func (q *queue) finish(text string) (*queue, error) {
+	if q.digest(text) != "" || !q.begun {
+		return nil, errCut
 	}
 	return q, nil
 }
@@ -121,7 +139,7 @@ func (q *queue) cutRequest(text string) (r *request, rest string) {
 	if !ok {
 		return nil, ""
 	}
-	r = &request{Request: q.parse(&row, detail{}), text: text[:len(text)-len(rest)]}
+	r = &request{Request: q.parse(&row, detail{}), text: strings.Clone(text[:len(text)-len(rest)])}
 	r.plain = r.Request != nil && q.hasExcluded && isPlain(r.Request, q.conf)
 	q.requests[r.text] = r
 	return r, rest

@@ -1,13 +1,15 @@
 package slurm
 
 import (
+	"context"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"testing"
 	"unsafe"
 	"weak"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func TestASnapshotKeepsNoLargeListingInMemory(t *testing.T) {
@@ -33,32 +35,29 @@ func TestASnapshotKeepsNoLargeListingInMemory(t *testing.T) {
 	})
 }
 
-func TestDetailsAreTheSameWhereverTheListingIsCut(t *testing.T) {
+func TestASnapshotIsTheSameWhereverItsListingsAreCut(t *testing.T) {
 	everyVersion(t, func(t *testing.T, r *recorded) {
-		r.edit(t, "jobs", "JobId=7 JobName=", "JobId=7 JobName=x\nJobId=8 JobName=")
-		parse := func(pieceSize int) map[uint32]detail {
-			var jobs []uint32
-			for id := range uint32(64) {
-				jobs = append(jobs, id)
+		whole := r.read(t)
+		for _, size := range []int{1, 7, 1000} {
+			client := r.client()
+			run := client.run
+			client.run = func(ctx context.Context, c call) (rest string, err error) {
+				text, err := run(ctx, c)
+				if c.digest == nil {
+					return text, err
+				}
+				for piece := range slices.Chunk([]byte(text), size) {
+					rest = c.digest(rest) + string(piece)
+				}
+				return rest, err
 			}
-			p := newDetailParser(jobs, fixtureMark)
-			rest := ""
-			for piece := range slices.Chunk([]byte(r.outputs["jobs"]), pieceSize) {
-				rest = p.digest(rest) + string(piece)
-			}
-			details, err := p.finish(rest)
+			s, err := client.Read(t.Context())
 			if err != nil {
 				t.Fatal(err)
 			}
-			return details.byJob
-		}
-		whole := parse(len(r.outputs["jobs"]))
-		if !whole[1].known || whole[7].known {
-			t.Fatalf("job 1 has %+v, and job 7 %+v", whole[1], whole[7])
-		}
-		for _, size := range []int{1, 7, 1000, 4096} {
-			if got := parse(size); !maps.Equal(got, whole) {
-				t.Errorf("in pieces of %d bytes: %v, want %v", size, got, whole)
+			s.Taken = whole.Taken
+			if diff := cmp.Diff(whole, s); diff != "" {
+				t.Errorf("in pieces of %d bytes:\n%s", size, diff)
 			}
 		}
 	})

@@ -20,7 +20,8 @@ type reading struct {
 	reservations []reservation
 	partitions   []partition
 	nodes        []node
-	jobs         string
+	index        nodeIndex
+	queue        *queue
 }
 
 // Read returns a whole snapshot or an error, never a part. It makes six calls,
@@ -38,14 +39,13 @@ func (c *Client) Read(ctx context.Context) (*cluster.Snapshot, error) {
 	if err := c.readWork(ctx, m, &r); err != nil {
 		return nil, err
 	}
-	index := newNodeIndex(r.nodes)
-	if err := r.place(s, index); err != nil {
+	if err := r.place(s, r.index); err != nil {
 		return nil, err
 	}
-	if err := c.addJobs(ctx, s, &r, m, index); err != nil {
+	if err := c.addJobs(ctx, s, r.queue); err != nil {
 		return nil, err
 	}
-	exempt, err := r.exemptByName(s, index)
+	exempt, err := r.exemptByName(s, r.index)
 	if err != nil {
 		return nil, err
 	}
@@ -92,8 +92,11 @@ func (c *Client) readWork(ctx context.Context, m mark, r *reading) error {
 		if r.nodes, err = c.readNodes(ctx); err != nil {
 			return err
 		}
+		r.index = newNodeIndex(r.nodes)
 		// Jobs come after nodes, or one that starts in between would both wait and fill a node.
-		r.jobs, err = c.run(ctx, jobsCall(m))
+		q, list := newQueue(m, r.index, &r.conf, c.lastQueue), jobsCall(m)
+		list.digest = q.digest
+		r.queue, err = ask(ctx, c, list, q.finish)
 		return err
 	})
 	return calls.Wait()
@@ -172,13 +175,10 @@ func (c *config) missing(node string) error {
 	return fmt.Errorf("scontrol did not list its node %s: the nodes changed during the read, or the output was cut short", node)
 }
 
-func (c *Client) addJobs(ctx context.Context, s *cluster.Snapshot, r *reading, m mark, index nodeIndex) error {
-	q, err := parseQueue(r.jobs, m, index, &r.conf)
-	if err != nil {
-		return fmt.Errorf("squeue: %w", err)
-	}
+func (c *Client) addJobs(ctx context.Context, s *cluster.Snapshot, q *queue) error {
+	c.lastQueue = q.size()
 	if unclear := q.unclear(); len(unclear) > 0 {
-		details, err := c.detailsOf(ctx, unclear, m, s.Taken)
+		details, err := c.detailsOf(ctx, unclear, q.mark, s.Taken)
 		if err != nil {
 			return err
 		}
