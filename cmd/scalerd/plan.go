@@ -43,8 +43,7 @@ func planOnce(ctx context.Context, p *config.Policy, options control.Options) (*
 	if err != nil {
 		return nil, err
 	}
-	controller.SyncClouds(ctx)
-	if _, err := controller.Cycle(ctx); err != nil {
+	if err := controller.Once(ctx); err != nil {
 		return nil, err
 	}
 	return &controller.Report().Plan, ctx.Err()

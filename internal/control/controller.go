@@ -14,7 +14,7 @@ import (
 )
 
 // Controller carries out a policy. Reload, Report and SyncClouds may be called
-// from any goroutine, and Cycle, Run and Release from one at a time.
+// from any goroutine, and Cycle, Once, Run and Release from one at a time.
 type Controller struct {
 	opts    Options
 	clouds  *clouds
@@ -35,7 +35,8 @@ type Controller struct {
 	loss     loss
 	rivalry  rivalry
 	vetted   bool
-	readTime time.Duration // that the last cycle spent reading Slurm
+	syncing  sync.WaitGroup // only under Once
+	readTime time.Duration  // that the last cycle spent reading Slurm
 }
 
 // setup is a policy and the world that it names.

@@ -41,6 +41,13 @@ func (c *Controller) Cycle(ctx context.Context) (again bool, err error) {
 	return again, err
 }
 
+// Once is SyncClouds and then Cycle, but reads the clouds and Slurm side by side.
+func (c *Controller) Once(ctx context.Context) error {
+	c.syncing.Go(func() { c.SyncClouds(ctx) })
+	_, err := c.Cycle(ctx)
+	return err
+}
+
 // observe reads Slurm, joins that with the last reads of the clouds, and brings
 // the memory up to date.
 func (c *Controller) observe(ctx context.Context) (policy.Input, error) {
@@ -48,6 +55,7 @@ func (c *Controller) observe(ctx context.Context) (policy.Input, error) {
 	began := time.Now()
 	snapshot, err := c.setup.Slurm.Read(ctx)
 	c.readTime = time.Since(began)
+	c.syncing.Wait()
 	if err != nil {
 		c.journal.count(func(e *ErrorCounts) { e.SlurmRead++ })
 		return policy.Input{}, fmt.Errorf("reading Slurm: %w", err)
