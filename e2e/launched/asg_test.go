@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"scalerd/e2e/lab"
+	"scalerd/e2e/rig"
 	"scalerd/internal/fleet"
 	"scalerd/internal/fleet/asg/asgtest"
 	"scalerd/internal/policy"
@@ -71,6 +72,24 @@ func TestAnInstanceThatNeverJoinsIsEndedAndAnotherTried(t *testing.T) {
 	job.Await(1, "RUNNING")
 	s.Await("the first instance to go", func() bool { return len(cloud.Instances(group)) == 1 })
 	job.Finish()
+}
+
+func TestANodeWithTooLittleMemoryStopsTheLaunchesAndIsEnded(t *testing.T) {
+	t.Parallel()
+	s := &site{t: t, machines: map[string]string{}, Rig: rig.New(t, rig.Options{
+		Policy: asgGroup + "max = 4\njoin_timeout = \"8s\"",
+		Lab: lab.Options{
+			Groups: []lab.Group{{Name: group, Count: most, Joins: true, Memory: 9_000_000}}, Partitions: map[string]string{"batch": "SuspendTime=INFINITE"},
+			Conf: []string{"SlurmdParameters=shutdown_on_reboot"}, // in place of config_overrides
+		},
+	})}
+	s.startASG(s.bootDynamic)
+	s.Run("sbatch", "--output=/dev/null", "--wrap=true")
+	s.Start().AwaitNotice(policy.TopicLaunchFailures)
+	s.awaitNodes(0)
+	if _, ever := s.count(); ever != 1 {
+		t.Errorf("%d instances were launched, want 1", ever)
+	}
 }
 
 func TestAPoolFallsBackFromAnASGToPCS(t *testing.T) {

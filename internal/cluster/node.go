@@ -55,6 +55,8 @@ type States struct {
 	// power_down_asap counts too, so such a node is both Stopping and Drained.
 	Down    nodeset.Set
 	Drained nodeset.Set
+	// Invalid are the Drained nodes that registered with less than they were said to have.
+	Invalid nodeset.Set
 	// Exempt nodes are kept from power saving by a SuspendExc setting.
 	Exempt nodeset.Set
 	// Dynamic nodes are in no slurm.conf: "slurmd -Z" or "scontrol create" made them.

@@ -21,7 +21,8 @@ type Joins struct {
 	Strange time.Time           `json:"strange,omitzero"`  // since when some node has had no instance
 	Ordered int                 `json:"ordered,omitempty"` // launches ever, to name those with no instance yet
 
-	Thinning Thinning `json:"thinning,omitzero"`
+	Unfit    map[string]time.Time `json:"unfit,omitempty"` // nodes that joined drained, and when
+	Thinning Thinning             `json:"thinning,omitzero"`
 
 	// Refusals to end an instance, in a row.
 	Refusals int       `json:"refusals,omitempty"`
@@ -135,7 +136,14 @@ func (g *GroupMemory) observeRoll(in Input, facts Facts, r *roll) {
 	}
 	removing := fenced(in.Slurm, RemovalFence(facts.Config.Name))
 	for n, instance := range r.instances {
-		nodes[in.Slurm.Nodes[n].Name] = instance.ID
+		name := in.Slurm.Nodes[n].Name
+		nodes[name] = instance.ID
+		if g.Settled && j.Nodes[name] != instance.ID && in.Slurm.States.Drained.Has(n) {
+			if j.Unfit == nil {
+				j.Unfit = map[string]time.Time{}
+			}
+			j.Unfit[name] = in.Now
+		}
 		// With the state lost, the fence is the only sign of a request on its way.
 		if !g.Settled && removing.Has(n) && !j.ends(instance) {
 			j.removal(instance.ID).Sent = in.Now
@@ -242,6 +250,7 @@ func (g *GroupMemory) observeLaunches(in Input, facts Facts, roll *roll, blind b
 	}
 	l.Boots, l.Up = boots, up
 	l.judgeLaunches(in, facts, &r)
+	g.Joins.judgeUnfit(in, roll, &r)
 	if l.account(r, facts.Config, in.Now) {
 		g.Spot.note(in.Now)
 	}

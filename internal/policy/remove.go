@@ -24,7 +24,7 @@ func (g *group) idleFence() *fence {
 }
 
 // fenceLeavers keeps jobs off the nodes whose instances are going or gone, and
-// marks for removal those whose slurmd has long been silent.
+// marks for removal those that have long been unusable.
 func (d *decision) fenceLeavers(g *group) {
 	if g.roll == nil {
 		return
@@ -34,14 +34,7 @@ func (d *decision) fenceLeavers(g *group) {
 	if !g.Repair || g.Mode != config.ModeOn || g.lever != config.LeverSize || !d.powers(g) {
 		return
 	}
-	states := &d.Slurm.States
-	var silent nodeset.Set
-	for n := range g.roll.live.Intersect(states.Down).Minus(states.Drained, states.Exempt, g.busy, d.reserved).All() {
-		if node := &d.Slurm.Nodes[n]; node.Reason == silentReason && d.Now.Sub(node.ReasonAt) >= g.JoinTimeout {
-			silent.Add(n)
-		}
-	}
-	d.remove(g, silent, "their slurmd has not answered for "+span(g.JoinTimeout))
+	d.remove(g, d.unusable(g), g.whyUnusable())
 }
 
 // remove fences nodes. Those that were already fenced when they were seen empty
@@ -117,7 +110,7 @@ func (d *decision) endAgain(g *group) Action {
 // nodes. That is just what a broken one needs.
 func (d *decision) endEmpty(g *group) Action {
 	if broken := g.doomed.Intersect(g.broken); !broken.Empty() {
-		return d.terminate(g, broken, mostEnded, "their slurmd has not answered for "+span(g.JoinTimeout))
+		return d.terminate(g, broken, mostEnded, g.whyUnusable())
 	}
 	return d.terminate(g, g.doomed, max(g.cloud.Size, g.cloud.Live())-g.limits.Floor-len(g.mem.Joins.Ending), g.doomReason)
 }

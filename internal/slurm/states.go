@@ -32,7 +32,10 @@ func addState(s *cluster.States, i int, n *node) {
 			s.Busy.Add(i)
 		case "DOWN":
 			s.Down.Add(i)
-		case "DRAIN", "FAIL", "ERROR", "INVALID_REG", "REBOOT_REQUESTED", "REBOOT_ISSUED":
+		case "INVALID_REG":
+			s.Invalid.Add(i)
+			s.Drained.Add(i)
+		case "DRAIN", "FAIL", "ERROR", "REBOOT_REQUESTED", "REBOOT_ISSUED":
 			s.Drained.Add(i)
 		}
 	}
