@@ -33,6 +33,10 @@ func BenchmarkSite(b *testing.B) {
 				b.Run("GET"+strings.ReplaceAll(path, "/", "_"), func(b *testing.B) { d.benchmarkEndpoint(b, path) })
 			}
 			b.Run("daemon", d.benchmarkScrapes)
+
+			array := s.Submit("sleep infinity", "--partition=p1", "--nice=1000", "--exclusive", "--array=1-1000000")
+			b.Run("array/plan", func(b *testing.B) { s.benchmarkCommand(b, "plan") })
+			b.Run("array/explain", func(b *testing.B) { s.benchmarkCommand(b, "explain", "--url", d.url, fmt.Sprint(array, "_1000000")) })
 		})
 	}
 }

@@ -39,7 +39,7 @@ type site struct {
 func newSite(b testing.TB, of size) *site {
 	// The nodes boot for ever, so that they hold jobs without a slurmd each.
 	conf := []string{
-		"ResumeProgram=/bin/true", "ResumeTimeout=30000", "MaxJobCount=50000",
+		"ResumeProgram=/bin/true", "ResumeTimeout=30000", "MaxJobCount=1100000", "MaxArraySize=1000001",
 		"SchedulerParameters=defer,sched_interval=60,bf_interval=-1,default_queue_depth=50000,max_sched_time=5",
 	}
 	cloud := pcstest.Cluster{Name: "bench", Size: "LARGE"}

@@ -62,7 +62,7 @@ func (c *Client) Find(ctx context.Context, name JobName) (Found, error) {
 	fields := []string{"JobID", "ArrayTaskID", "HetJobOffset", "State", "Reason", "NodeList"}
 	text, err := c.run(ctx, call{
 		program: "squeue",
-		args:    []string{"--all", "--local", "--noheader", "--array", "--states=all", "--sort=i", fmt.Sprint("--jobs=", name.id)},
+		args:    []string{"--all", "--local", "--noheader", "--states=all", "--sort=i", fmt.Sprint("--jobs=", name.id)},
 		env:     []string{"SQUEUE_FORMAT2=" + m.format(fields)},
 	})
 	if refused(err, "Invalid job id") {
@@ -71,7 +71,6 @@ func (c *Client) Find(ctx context.Context, name JobName) (Found, error) {
 		return Found{}, err
 	}
 	var best Found
-	seen := map[uint32]int{}
 	for row := make([]string, len(fields)); text != ""; {
 		var v values
 		var ok bool
@@ -79,13 +78,13 @@ func (c *Client) Find(ctx context.Context, name JobName) (Found, error) {
 			return Found{}, fmt.Errorf("squeue: %w", errCut)
 		}
 		found := Found{ID: uint32(v.number(row[0])), State: row[3], Reason: row[4], Nodes: row[5]}
+		named := name.separator == "" || name.separator == "+" && row[2] == fmt.Sprint(name.index)
+		if name.separator == "_" && orEmpty(row[1]) != "" {
+			found.Ahead, named = v.tasksBefore(row[1], int(name.index))
+		}
 		if v.err != nil {
 			return Found{}, fmt.Errorf("squeue: %w", v.err)
 		}
-		found.Ahead = seen[found.ID]
-		seen[found.ID]++
-		index := fmt.Sprint(name.index)
-		named := name.separator == "" || name.separator == "_" && row[1] == index || name.separator == "+" && row[2] == index
 		if named && found.interest() > best.interest() {
 			best = found
 		}

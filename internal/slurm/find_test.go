@@ -1,6 +1,10 @@
 package slurm
 
-import "testing"
+import (
+	"errors"
+	"strings"
+	"testing"
+)
 
 func TestParseJobName(t *testing.T) {
 	for text, want := range map[string]string{
@@ -10,6 +14,22 @@ func TestParseJobName(t *testing.T) {
 		name, err := ParseJobName(text)
 		if (err == nil) != (want != "") || err == nil && name.String() != want {
 			t.Errorf("%q: got %v, %v; want %q", text, name, err, want)
+		}
+	}
+}
+
+func TestFindPlacesATaskInItsRow(t *testing.T) {
+	row := func(fields ...string) string {
+		return strings.Join(fields, string(fixtureMark)) + string(fixtureMark) + "\n"
+	}
+	r := &recorded{outputs: map[string]string{
+		"squeue": row("7", "2,10-3000000:3%5", "N/A", "PENDING", "Resources", "") + row("8", "1", "N/A", "RUNNING", "None", "c-1"),
+	}}
+	for text, want := range map[string][2]int{"7": {7, 0}, "7_1": {8, 0}, "7_2": {7, 0}, "7_10": {7, 1}, "7_2999998": {7, 999997}, "7_11": {}, "7_3000001": {}} {
+		name, _ := ParseJobName(text)
+		found, err := r.client().Find(t.Context(), name)
+		if got := [2]int{int(found.ID), found.Ahead}; got != want || errors.Is(err, ErrNoJob) != (want[0] == 0) {
+			t.Errorf("%s: id and tasks ahead %v, %v; want %v", text, got, err, want)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -201,21 +200,6 @@ func isWaiting(state string) bool {
 		return true
 	}
 	return false
-}
-
-// arrayTasks counts the tasks in a list such as "1,4,10-900:3%5".
-func (v *values) arrayTasks(text string) (tasks, throttle int) {
-	ranges, limit, _ := strings.Cut(text, "%")
-	for item := range strings.SplitSeq(ranges, ",") {
-		span, stride, _ := strings.Cut(item, ":")
-		from, to, _ := strings.Cut(span, "-")
-		first, last := v.number(from), v.number(cmp.Or(to, from))
-		if last < first || last > math.MaxUint32 {
-			v.fail("a range of tasks", item)
-		}
-		tasks += (last-first)/max(1, v.optional(stride)) + 1
-	}
-	return tasks, v.optional(limit)
 }
 
 // unclear returns the pending jobs whose requests need a detail.
