@@ -21,6 +21,7 @@ type Snapshot struct {
 	Pending      []Job // in the order in which Slurm would try them
 	Running      []Job // every job that holds nodes, whatever its state
 	Unreadable   int   // jobs that were skipped because their row made no sense
+	Detailed     bool  // the read needed the jobs' details, which take several times as long
 }
 
 // Settings are the parts of Slurm's configuration that bear on scaling.

@@ -30,8 +30,8 @@ func (c *Controller) Run(ctx context.Context, cycled func()) error {
 	defer cancel()
 	background.Go(func() { c.clouds.run(ctx) })
 
-	var rested time.Time // when Slurm has had its rest from the reads so far
-	var lastRead time.Duration
+	var rested time.Time                 // when Slurm has had its rest from the reads so far
+	lastRead := map[bool]time.Duration{} // by whether it was detailed
 	for ctx.Err() == nil {
 		began := time.Now()
 		if credit := began.Add(-readWindow); rested.Before(credit) {
@@ -46,9 +46,10 @@ func (c *Controller) Run(ctx context.Context, cycled func()) error {
 			if err != nil {
 				rested = rested.Add(failedReadShare * c.readTime)
 			} else {
-				// One slow read, as across a restart of the controller, delays nothing.
-				rested = rested.Add(readShare * min(c.readTime, lastRead))
-				lastRead = c.readTime
+				// One read far slower than the last of its kind, as across a restart of the controller, counts for little.
+				detailed := c.snapshot.Load().Detailed
+				rested = rested.Add(readShare * min(c.readTime, 2*lastRead[detailed]))
+				lastRead[detailed] = c.readTime
 			}
 			if !again {
 				break

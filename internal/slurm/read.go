@@ -183,6 +183,7 @@ func (c *Client) addJobs(ctx context.Context, s *cluster.Snapshot, q *queue) err
 			return err
 		}
 		q.clarify(details)
+		s.Detailed = c.details.taken.Equal(s.Taken)
 	}
 	s.Pending, s.Running, s.Unreadable = q.inOrder(s.Partitions), q.running, q.unreadable
 	for i := range s.Running {

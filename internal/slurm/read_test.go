@@ -223,3 +223,12 @@ func large(t testing.TB, nodes, jobs int) *recorded {
 	r.outputs["partitions"] = fmt.Sprintf("PartitionName=batch MinNodes=0 MaxTime=UNLIMITED Nodes=n-[0-%d] PriorityTier=1 State=UP\n", nodes-1)
 	return r
 }
+
+func TestOnlyAReadThatListsTheDetailsIsDetailed(t *testing.T) {
+	client := load(t, "24.11").client()
+	for _, want := range []bool{true, false} {
+		if s, err := client.Read(t.Context()); err != nil || s.Detailed != want {
+			t.Fatalf("want Detailed = %t: %v", want, err)
+		}
+	}
+}
