@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -19,15 +20,17 @@ import (
 	"github.com/prometheus/procfs"
 
 	"scalerd/internal/control"
+	"scalerd/internal/fleet/pcs/pcstest"
 )
 
 const (
 	scrapers      = 8
 	scrapesSecond = 1000
-	scrapeCycles  = 4 // with scrapes, and without
+	scrapeCycles  = 5 // with scrapes, and without
 )
 
 type daemon struct {
+	site    *site
 	url     string
 	process procfs.Proc
 	client  *http.Client
@@ -44,7 +47,7 @@ func (s *site) startDaemon(b testing.TB) *daemon {
 		must(b, cmd.Process.Kill())
 		_ = cmd.Wait() // it says that the process was killed
 	})
-	d := &daemon{client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: scrapers}, Timeout: time.Minute}}
+	d := &daemon{site: s, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: scrapers}, Timeout: time.Minute}}
 	d.process, err = procfs.NewProc(cmd.Process.Pid)
 	must(b, err)
 	s.WaitFor("scalerd to listen", time.Minute, func() bool {
@@ -114,13 +117,31 @@ func (d *daemon) benchmarkEndpoint(b *testing.B, path string) {
 	b.ReportMetric(milliseconds(median(took)), "ms")
 }
 
+type calls struct{ slurm, cloud int }
+
+// calls counts the reads that the controller and the stand-in have answered.
+func (s *site) calls(b testing.TB) calls {
+	c := calls{cloud: len(s.pcs.Calls(pcstest.GetGroup))}
+	for _, match := range regexp.MustCompile(`REQUEST_\w+_INFO .* count:(\d+)`).FindAllStringSubmatch(s.Run("sdiag"), -1) {
+		n, err := strconv.Atoi(match[1])
+		must(b, err)
+		c.slurm += n
+	}
+	return c
+}
+
 // benchmarkScrapes times cycles in quiet and then under scrapes, once whatever b.N is.
 func (d *daemon) benchmarkScrapes(b *testing.B) {
 	var quiet, loaded time.Duration
 	var rate float64
+	var before, between, after calls
 	once := sync.OnceFunc(func() {
+		d.cycles(b, 1)
+		before = d.site.calls(b)
 		quiet = d.cycles(b, scrapeCycles)
+		between = d.site.calls(b)
 		rate = d.scrapeDuring(b, func() { loaded = d.cycles(b, scrapeCycles) })
+		after = d.site.calls(b)
 	})
 	for b.Loop() {
 		once()
@@ -130,6 +151,10 @@ func (d *daemon) benchmarkScrapes(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(milliseconds(quiet), "cycle-ms")
 	b.ReportMetric(milliseconds(loaded), "scraped-cycle-ms")
+	b.ReportMetric(float64(between.slurm-before.slurm), "slurm-calls")
+	b.ReportMetric(float64(after.slurm-between.slurm), "scraped-slurm-calls")
+	b.ReportMetric(float64(between.cloud-before.cloud), "cloud-calls")
+	b.ReportMetric(float64(after.cloud-between.cloud), "scraped-cloud-calls")
 	b.ReportMetric(rate, "scrapes/s")
 	b.ReportMetric(float64(status.VmHWM)/megabyte, "peak-MB")
 }
