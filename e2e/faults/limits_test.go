@@ -55,15 +55,15 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 	const slurm, one = "[defaults]\nprovider = 'slurm'\nmax = 1\n", "[group.a]\n"
 	wantRefusal(t, r, 256, "1 MiB", "check", "--config", "/dev/zero")
 	for want, policy := range map[string]string{
-		"256":        numbered(257, "[group.g%d]\n"),
-		"128":        one + numbered(129, "[pool.p%d]\ngroups = 'a'\n"),
-		"30000":      numbered(30_001, "k%d = 1\n"),
-		"16":         "k = " + strings.Repeat("[", 500_000),
-		"64":         one + strings.Repeat("[[group.a.schedule]]\nwarm = 1\n", 65),
-		"2048":       numbered(33, "[group.g%d]\nschedule = ["+strings.Repeat("{warm = 1},", 64)+"]\n"),
-		"1000":       one + "schedule = [{warm = 1, dates = [" + strings.Repeat("2027-01-01,", 1001) + "]}]",
-		"100000":     one + "max = 100001",
-		"262144":     one + "nodes = 'r[1-99999]n[1-99999]'",
+		"256":       numbered(257, "[group.g%d]\n"),
+		"128":       one + numbered(129, "[pool.p%d]\ngroups = 'a'\n"),
+		"30000":     numbered(30_001, "k%d = 1\n"),
+		"16":        "k = " + strings.Repeat("[", 500_000),
+		"64":        one + strings.Repeat("[[group.a.schedule]]\nwarm = 1\n", 65),
+		"2048":      numbered(33, "[group.g%d]\nschedule = ["+strings.Repeat("{warm = 1},", 64)+"]\n"),
+		"1000":      one + "schedule = [{warm = 1, dates = [" + strings.Repeat("2027-01-01,", 1001) + "]}]",
+		"100000":    one + "max = 100001",
+		"262144":    one + "nodes = 'r[1-99999]n[1-99999]'",
 		"list more": numbered(256, "[group.g%d]\nnodes = 'g%[1]d-[1-262144]'\n"),
 	} {
 		wantRefusal(t, r, 256, want, "check", "--config", save("policy.toml", slurm+policy))

@@ -115,9 +115,7 @@ func TestACloudThatQuotesTheRequestGivesNoSecretAway(t *testing.T) {
 	service.mu.Lock()
 	defer service.mu.Unlock()
 	for token := range service.tokens {
-		if token != "dummy" {
-			secrets = append(secrets, token)
-		}
+		secrets = append(secrets, token)
 	}
 	wantNone(t, "the HTTP side", public, append(secrets, "123456789012", "alice", "bob@")...)
 	for place, text := range map[string]string{"the log": log, "the terminal": printed} {

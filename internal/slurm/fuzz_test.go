@@ -13,6 +13,7 @@ func fuzzOutput(f *testing.F, name string) {
 	var clusters []*recorded
 	for i, version := range versions {
 		clusters = append(clusters, load(f, version))
+		clusters[i].answerAlone()
 		whole := clusters[i].outputs[name]
 		for at := 0; at < len(whole); at += len(whole)/8 + 1 {
 			f.Add(uint8(i), uint16(at), uint8(3), whole[at/2:min(len(whole), at/2+40)])
@@ -20,7 +21,6 @@ func fuzzOutput(f *testing.F, name string) {
 	}
 	f.Fuzz(func(t *testing.T, version uint8, at uint16, drop uint8, text string) {
 		r := clusters[int(version)%len(clusters)].copy()
-		r.answerAlone()
 		whole := r.outputs[name]
 		from := int(at) % len(whole)
 		r.outputs[name] = whole[:from] + text + whole[min(len(whole), from+int(drop)):]

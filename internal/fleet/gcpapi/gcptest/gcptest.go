@@ -28,7 +28,7 @@ func Serve(t testing.TB, service http.Handler) (url string, env []string) {
 		switch {
 		case r.URL.Path == "/token":
 			w.Header().Set("Content-Type", "application/json")
-			_, _ = io.WriteString(w, `{"access_token":"dummy","token_type":"Bearer","expires_in":3600}`) // the caller may have gone
+			_, _ = io.WriteString(w, `{"access_token":"dummy-access-token","token_type":"Bearer","expires_in":3600}`) // the caller may have gone
 		case !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):
 			t.Errorf("%s came without credentials", r.URL.Path)
 			w.WriteHeader(http.StatusUnauthorized)
