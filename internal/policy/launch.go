@@ -142,6 +142,9 @@ func (d *decision) stillAllows(g *group, flight *Flight) bool {
 	if flight.Kind == Launch && (d.overdrawn || g.closed()) {
 		return false
 	}
+	if len(flight.Hosts) > 0 {
+		return d.mayDeleteHosts(g)
+	}
 	return managed(g.Mode) && inside(flight.From.Floor, flight.To.Floor) && inside(flight.From.Ceiling, flight.To.Ceiling) &&
 		(flight.Resize != nil || g.lever != config.LeverSize || flight.To.Floor <= g.cloud.Size && g.cloud.Size <= flight.To.Ceiling)
 }

@@ -36,15 +36,16 @@ func (t *Thinning) settling(in Input) bool {
 }
 
 func (g *GroupMemory) observeThinning(in Input, facts Facts, r *roll) {
-	if facts.Config.Provider.Lever() != config.LeverFloor || g.Update != nil {
-		return
-	}
 	t, floor, up := &g.Joins.Thinning, facts.Cloud.Floor, r.live.Minus(in.Slurm.States.Down).Len()
-	if facts.Cloud.Status == fleet.Updating {
+	switch {
+	case facts.Config.Provider.Lever() != config.LeverFloor:
+		*t = Thinning{}
+		return
+	case g.Update != nil:
+		return
+	case facts.Cloud.Status == fleet.Updating:
 		t.On = t.On || up > floor
 		return
-	}
-	switch {
 	case up == 0:
 		*t = Thinning{}
 	case floor > t.Floor && t.On:

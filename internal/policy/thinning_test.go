@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -92,4 +93,12 @@ func TestAFloorFallsToMaxThoughJobsWait(t *testing.T) {
 	w.submit(5, 1, "cpu")
 	w.expect("fence cpu-max b", "fence cpu-remove b").expect("fence cpu-shrink a,b,c").expect("lower_floor cpu 2/4")
 	w.apply("cpu").expect().after(61*time.Minute).idle("a", 0).expect("renew cpu-shrink a,b,c")
+}
+
+func TestAGroupThatChangesItsProviderIsNoLongerThinned(t *testing.T) {
+	w := thinning(t)
+	w.load(asgPolicy)
+	if did := w.cycle(); !slices.Contains(did, "unfence cpu-shrink") {
+		t.Errorf("did %q", did)
+	}
 }
