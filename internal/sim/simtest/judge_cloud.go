@@ -1,6 +1,7 @@
 package simtest
 
 import (
+	"reflect"
 	"slices"
 
 	"scalerd/internal/config"
@@ -25,7 +26,7 @@ func (j *judge) updateAsked(e sim.Event) {
 	j.require(u.Strategy == "" || u.Strategy != j.atCloud.Groups[u.Group].Strategy && slices.Contains(g.SpotStrategies, u.Strategy),
 		8, e, "its strategy is the group's own, or not among %q", g.SpotStrategies)
 	j.require(len(u.Token) >= shortestToken && len(u.Token) <= longestToken, 8, e, "its token is %q", u.Token)
-	j.require(!repeat || first == u, 8, e, "its token was used for %+v", first)
+	j.require(!repeat || reflect.DeepEqual(first, u), 8, e, "its token was used for %+v", first)
 	j.tokens[u.Token] = u
 	if !repeat {
 		j.overtaken[u.Group] = false
