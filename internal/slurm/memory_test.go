@@ -13,7 +13,7 @@ import (
 )
 
 func TestASnapshotKeepsNoLargeListingInMemory(t *testing.T) {
-	everyVersion(t, func(t *testing.T, r *recorded) {
+	for _, r := range []*recorded{load(t, "22.05"), load(t, "26.05"), workload{nodes: 40, jobs: 100, shapes: 50}.listings(t)} {
 		client := r.client()
 		s, err := client.Read(t.Context())
 		if err != nil {
@@ -32,7 +32,7 @@ func TestASnapshotKeepsNoLargeListingInMemory(t *testing.T) {
 		}
 		runtime.KeepAlive(s)
 		runtime.KeepAlive(client)
-	})
+	}
 }
 
 func TestASnapshotIsTheSameWhereverItsListingsAreCut(t *testing.T) {
