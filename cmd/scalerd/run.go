@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -40,6 +41,8 @@ A second daemon on the same state folder waits on standby until the first ends.`
 }
 
 func run(ctx context.Context, d daemon, file *policyFile, dryRun bool, log *zap.Logger) (err error) {
+	// The daemon shares a head node, and would rather collect more often than hold twice what it needs.
+	debug.SetGCPercent(50)
 	// Caught from the start, since an early SIGHUP would end the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
