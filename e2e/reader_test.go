@@ -330,6 +330,7 @@ func TestReaderSeesSettings(t *testing.T) {
 		want := cluster.Settings{
 			Version: s.Settings.Version, SlurmUser: lab.SlurmUser.Name, Admin: true,
 			ResumeTimeout: 2 * time.Minute, SuspendTimeout: 2 * time.Second, SlurmdTimeout: 5 * time.Minute, WholeCores: true,
+			MaxNodeCount: 2, // unset, it is the number of nodes
 		}
 		if s.Settings != want || !strings.HasPrefix(want.Version, r.Version().String()) {
 			t.Errorf("got %+v, want %+v", s.Settings, want)
