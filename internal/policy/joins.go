@@ -136,18 +136,14 @@ func (g *GroupMemory) observeRoll(in Input, facts Facts, r *roll) {
 	}
 	removing := fenced(in.Slurm, RemovalFence(facts.Config.Name))
 	for n, instance := range r.instances {
-		name := in.Slurm.Nodes[n].Name
-		nodes[name] = instance.ID
-		if g.Settled && j.Nodes[name] != instance.ID && in.Slurm.States.Drained.Has(n) {
-			if j.Unfit == nil {
-				j.Unfit = map[string]time.Time{}
-			}
-			j.Unfit[name] = in.Now
-		}
+		nodes[in.Slurm.Nodes[n].Name] = instance.ID
 		// With the state lost, the fence is the only sign of a request on its way.
 		if !g.Settled && removing.Has(n) && !j.ends(instance) {
 			j.removal(instance.ID).Sent = in.Now
 		}
+	}
+	if g.Settled {
+		j.watchArrivals(in, r, r.live.Union(r.strangers).Len()-g.Launches.Up)
 	}
 	j.Nodes = nodes
 	if r.strangers.Empty() {

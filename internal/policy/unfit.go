@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"scalerd/internal/nodeset"
@@ -9,6 +10,25 @@ import (
 
 // checkTime is how long a site's health check may keep a new node drained.
 const checkTime = time.Minute
+
+// watchArrivals notes the new nodes that are drained. Where the cloud names no
+// instances, they are taken to be those that were drained last.
+func (j *Joins) watchArrivals(in Input, r *roll, arrivals int) {
+	nodes := in.Slurm.Nodes
+	drained := slices.SortedFunc(r.live.Intersect(in.Slurm.States.Drained).All(), func(a, b int) int { return nodes[b].ReasonAt.Compare(nodes[a].ReasonAt) })
+	for i, n := range drained {
+		arrived := i < arrivals && in.Now.Sub(nodes[n].ReasonAt) < checkTime
+		if instance := r.instances[n]; instance != nil {
+			arrived = j.Nodes[nodes[n].Name] != instance.ID
+		}
+		if arrived {
+			if j.Unfit == nil {
+				j.Unfit = map[string]time.Time{}
+			}
+			j.Unfit[nodes[n].Name] = in.Now
+		}
+	}
+}
 
 // judgeUnfit fails the launches whose nodes joined drained and stayed so. Such a
 // node is no supply, so one job would otherwise launch the group up to its max.

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"scalerd/internal/cluster"
 	"scalerd/internal/policy"
 )
 
@@ -41,4 +42,13 @@ func TestAShortDrainAtBootIsNoFailure(t *testing.T) {
 	w.expect().slurm.States.Drained = nil
 	w.after(time.Minute).submit(2, 1, "cpu")
 	w.expect("launch cpu 0/4 size 2")
+}
+
+func TestANodeThatJoinsDrainedBacksOffAGroupThatFollowsItsFloor(t *testing.T) {
+	w := newWorld(t, floorPolicy).launching("cpu", 4)
+	w.submit(1, 1, "cpu")
+	w.expect("launch cpu 1/4").apply("cpu").expect().join("cpu", cluster.Node{Name: "a"})
+	w.slurm.States.Drained, w.slurm.States.Invalid = w.set("a"), w.set("a")
+	w.slurm.Nodes[4].ReasonAt = w.now
+	w.expect().expect().limitedBy("cpu", policy.LimitBackoff)
 }
