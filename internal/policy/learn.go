@@ -103,5 +103,5 @@ func (d *decision) noteLearning(g *group) {
 		first = fmt.Sprintf("set idle_after = %q, so that the allowance stays as it is, and then ", span(suspend))
 	}
 	d.note(g.Name, TopicSuspendTime, "Slurm powers idle nodes down after %s, which cuts short the spares that learn keeps; %s%s",
-		span(suspend), first, d.suspendTimeFix(g, 2*learnSuspendTime))
+		span(suspend), first, d.suspendTimeFix(g))
 }

@@ -36,3 +36,20 @@ func TestLearningAsksForALongerSuspendTime(t *testing.T) {
 	w.cycle()
 	w.notices(policy.TopicSuspendTime, `set idle_after = "10m", so that the allowance stays as it is, and then set SuspendTime=7200`)
 }
+
+func TestAGroupsNoticesAskForOneSuspendTime(t *testing.T) {
+	for idleAfter, want := range map[string]string{"20m": "SuspendTime=7200 ", "3h": "SuspendTime=10860 "} {
+		w := newWorld(t, `[group.a]; provider = "slurm"; max = 1; learn = true; warm = 1; idle_after = "`+idleAfter+`"`).nodes("a", 1)
+		w.slurm.Nodes[0].SuspendTime = 10 * time.Minute
+		w.cycle()
+		agreeing := 0
+		for _, n := range w.plan.Notices {
+			if strings.Contains(n.Text, want) {
+				agreeing++
+			}
+		}
+		if agreeing != 3 {
+			t.Errorf("with idle_after = %s, want three notices that ask for %s: %+v", idleAfter, want, w.plan.Notices)
+		}
+	}
+}

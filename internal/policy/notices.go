@@ -132,11 +132,11 @@ func (d *decision) noteSuspendTime(g *group) {
 	}
 	if g.IdleAfter > suspend {
 		d.note(g.Name, TopicSuspendTime, "Slurm powers idle nodes down after %s, before idle_after (%s); %s",
-			span(suspend), span(g.IdleAfter), d.suspendTimeFix(g, g.IdleAfter+time.Minute))
+			span(suspend), span(g.IdleAfter), d.suspendTimeFix(g))
 	}
 	if g.Warm > 0 && suspend < time.Hour && g.mem.Trial.Verdict != Ignored {
 		d.note(g.Name, TopicSuspendTime, "Slurm powers a spare down after %s, and scalerd must boot another each time; %s",
-			span(suspend), d.suspendTimeFix(g, 2*time.Hour))
+			span(suspend), d.suspendTimeFix(g))
 	}
 	if !g.mirrored() && g.Min > 0 && g.nodes.Intersect(d.Slurm.States.Exempt).Len() < g.Min {
 		d.note(g.Name, TopicSuspendTime, "Slurm powers idle nodes down after %s, so scalerd must keep waking them to hold min; "+
@@ -144,7 +144,12 @@ func (d *decision) noteSuspendTime(g *group) {
 	}
 }
 
-func (d *decision) suspendTimeFix(g *group, least time.Duration) string {
+// suspendTimeFix names one time that meets all of the group's needs, so that its notices agree.
+func (d *decision) suspendTimeFix(g *group) string {
+	least := g.IdleAfter + time.Minute
+	if g.Warm > 0 || g.Learn {
+		least = max(least, 2*time.Hour)
+	}
 	seconds := int(least.Seconds())
 	if !g.mirrored() || d.Policy.PCS.Cluster == "" {
 		return fmt.Sprintf("set SuspendTime=%d in slurm.conf and run: scontrol reconfigure", seconds)
