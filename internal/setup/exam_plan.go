@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"scalerd/internal/cluster"
+	"scalerd/internal/config"
 	"scalerd/internal/control"
 	"scalerd/internal/hostlist"
 	"scalerd/internal/policy"
@@ -36,8 +37,12 @@ func (e *exam) examinePlan(ctx context.Context, world control.World) {
 	}
 	e.pass(checkRights, "", "this user may fence nodes and power them up and down")
 	for i, nodes := range policy.Members(e.Policy.Groups, e.slurm.Nodes) {
-		if !nodes.Empty() {
-			e.pass(checkNodes, e.Policy.Groups[i].Name, "%.200s", hostlist.Compress(e.slurm.Names(nodes)))
+		switch g := &e.Policy.Groups[i]; {
+		case nodes.Empty():
+		case g.Provider == config.ProviderSlurm && nodes.Len() < g.Max:
+			e.add(Warn, checkNodes, g.Name, "max is %d, but it can't grow past the %d that Slurm has; add nodes to slurm.conf and to its nodes key, or lower max", g.Max, nodes.Len())
+		default:
+			e.pass(checkNodes, g.Name, "%.200s", hostlist.Compress(e.slurm.Names(nodes)))
 		}
 	}
 	if !slices.ContainsFunc(plan.Notices, func(n policy.Notice) bool { return n.Topic == policy.TopicSuspendTime }) {

@@ -55,6 +55,9 @@ func TestExamFindsEachFaultAndNoOther(t *testing.T) {
 		"prices denied":  {policy: sound, spoil: deny(pcstest.GetProducts), want: []string{`^warn prices : pricing:GetProducts is denied`, `^warn prices od: .*set price`}},
 		"misspelt group": {policy: "[group.odd]\nmax = 4", want: []string{`^fail cloud odd: .*its groups are \[od\]`, `^fail nodes odd: .*set nodes`}},
 		"past the limit": {policy: "[group.od]\nmax = 40", want: []string{`^fail node_limit .*set base_max`}},
+		"max past Slurm's nodes": {
+			policy: "[group.od]\nprovider = 'slurm'\nmax = 6", want: []string{`^warn nodes od: max is 6, .* the 4 that Slurm has; add nodes`},
+		},
 		"short SuspendTime": {
 			policy: sound + "idle_after = '2h'", want: []string{`^warn suspend_time od: .*aws pcs update-cluster .*scaleDownIdleTimeInSeconds=7260`},
 		},
