@@ -14,7 +14,7 @@ import (
 const preamble = `# scalerd's policy, as "scalerd init" found the cluster. The boundaries are the
 # limits of that day, so scalerd changes nothing until this file asks for more.
 #
-# Raise a group's max, or uncomment a line, and "scalerd plan" shows the effect.
+# Change a limit, or uncomment a line, and "scalerd plan" shows the effect.
 # A running daemon picks up a save within two seconds. docs/policy.md has every key.
 `
 
@@ -23,6 +23,9 @@ const observeFirst = `mode = "observe"        # "on" lets scalerd add machines, 
 
 const suggestedDefaults = `# idle_after = "5m"     # power a node down after this long without a job
 # learn = true          # choose spares and idle times from each group's history
+`
+
+const suggestedPrice = `# price = 1.0           # of a node-hour; a budget fences a group that has none
 `
 
 const suggestedBudget = `
@@ -58,6 +61,9 @@ func (d *Draft) Text() string {
 	}
 	for _, g := range d.groups {
 		g.write(&b)
+		if d.provider == config.ProviderSlurm {
+			b.WriteString(suggestedPrice)
+		}
 	}
 	for _, p := range d.pools() {
 		fmt.Fprintf(&b, "\n%s# [pool.%s]\n# groups = [\"%s\"]\n",

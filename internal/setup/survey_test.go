@@ -40,6 +40,15 @@ func TestDraftHasTodaysLimitsAndSuggestionsThatAreValid(t *testing.T) {
 	}
 }
 
+func TestSuggestedBudgetLeavesPowerSavingNodesOpen(t *testing.T) {
+	s := newSite(t, sim.Spec{Groups: []sim.Group{{Name: "a", Ceiling: 2, Fixed: true}}}, pcstest.Cluster{})
+	text := must(s.survey(setup.Query{Provider: config.ProviderSlurm}))(t).Text()
+	text = regexp.MustCompile(`(?m)^# (\[budget|per_month|price)`).ReplaceAllString(text, "$1")
+	if actions := s.plan(text).Actions; len(actions) > 0 {
+		t.Errorf("actions %+v under\n%s", actions, text)
+	}
+}
+
 func TestPlanOnADraftHasNoAction(t *testing.T) {
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
