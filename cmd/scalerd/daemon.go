@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -36,8 +37,10 @@ func (d daemon) serve(ctx context.Context) error {
 	log := d.options.Log
 	address := cmp.Or(d.listen, d.policy.Daemon.Listen)
 	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen, or listen in [daemon]", err)
+	if errors.As(err, new(*net.AddrError)) {
+		return usageError{fmt.Errorf("%w; give --listen a host and port, such as 127.0.0.1:9742", err)}
+	} else if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen or, for run, with listen in [daemon]", err)
 	}
 	defer listener.Close()
 	controller, err := control.New(ctx, d.policy, d.options)

@@ -36,7 +36,7 @@ func newExplainCommand(file *policyFile) *cobra.Command {
 123_4 for an array's task, or 123+1 for a component of a heterogeneous job.
 Any user can ask: it reads Slurm with the caller's own rights, needs no cloud
 credentials, writes nothing, and doesn't tell the daemon which job is meant.`,
-		Args: cobra.ExactArgs(1),
+		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, err := slurm.ParseJobName(args[0])
 			if err != nil {
@@ -59,6 +59,13 @@ credentials, writes nothing, and doesn't tell the daemon which job is meant.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the explanation as JSON")
 	daemon.addFlags(cmd)
 	return cmd
+}
+
+func oneJob(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return errors.New("give one job's id, as squeue shows it, such as: scalerd explain 123")
+	}
+	return nil
 }
 
 func explain(ctx context.Context, p *config.Policy, daemon *daemonClient, name slurm.JobName) (explained, error) {

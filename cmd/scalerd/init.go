@@ -54,7 +54,7 @@ the cluster's SlurmUser. A file that exists is never overwritten.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&r.query.Provider), "provider", string(config.ProviderPCS), fmt.Sprintf("the `service` that holds the nodes, one of %v", setup.Providers()))
+	flags.StringVar((*string)(&r.query.Provider), "provider", string(config.ProviderPCS), "the `service` that holds the nodes, one of "+providerNames())
 	flags.StringVar(&r.query.Cluster, "cluster", "", "the cluster's `name`: for eks and gke-aws, and for pcs if the region has several")
 	flags.StringVar(&r.query.Region, "region", "", "the cluster's `region`, if not the AWS SDK's")
 	flags.StringSliceVar(&r.query.Groups, "group", nil, "the groups' `names` in the cloud, for any provider but pcs and slurm")
@@ -70,10 +70,18 @@ the cluster's SlurmUser. A file that exists is never overwritten.`,
 	return cmd
 }
 
+func providerNames() string {
+	var names []string
+	for _, p := range setup.Providers() {
+		names = append(names, string(p))
+	}
+	return strings.Join(names, ", ")
+}
+
 func (r firstRun) run(ctx context.Context) error {
 	r.query.Provider = config.Provider(strings.ToLower(string(r.query.Provider)))
 	if !slices.Contains(setup.Providers(), r.query.Provider) {
-		return setup.QueryError(fmt.Sprintf("no provider is named %q; use one of %v", r.query.Provider, setup.Providers()))
+		return setup.QueryError(fmt.Sprintf("no provider is named %q; use one of %s", r.query.Provider, providerNames()))
 	}
 	errExists := fmt.Errorf("%s exists, and init overwrites nothing; to compare it with the cluster of today, use --print", r.policy)
 	keepPolicy := !r.print && exists(r.policy)

@@ -43,7 +43,7 @@ func ClientFolders(root string) []string {
 // hold several releases, and a controller refuses any that is newer than itself.
 func FindSlurm(ctx context.Context, folders []string) (Slurm, error) {
 	if len(folders) == 0 {
-		return Slurm{}, QueryError("found no scontrol on the PATH or under /opt/aws/pcs/scheduler: run this on a host of the cluster, such as a login node, or give --slurm-bin-dir")
+		return Slurm{}, QueryError("found no scontrol on the PATH or under /opt/aws/pcs/scheduler or /opt/slurm: run this on a host of the cluster, such as a login node, or give --slurm-bin-dir")
 	}
 	var failures []error
 	for _, folder := range folders {

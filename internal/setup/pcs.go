@@ -45,7 +45,7 @@ func onlyCluster(ctx context.Context, region string) (string, error) {
 	}
 	switch names, err := service.Clusters(ctx); {
 	case err != nil:
-		return "", fmt.Errorf("%w; or name the cluster with --cluster", err)
+		return "", fmt.Errorf("%w\nTo do without the list, name the cluster with --cluster", err)
 	case len(names) == 0:
 		return "", QueryError(fmt.Sprintf("%s has no PCS cluster: give another --region, or --provider if the cluster isn't on AWS PCS", region))
 	case len(names) > 1:
