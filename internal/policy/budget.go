@@ -187,7 +187,11 @@ func (l *ledger) apply() {
 		}
 		if a.unpriced {
 			f.wish(a.nodes, "the group has no known price")
-			l.note(a.Name, TopicNoPrice, "it stays fenced, because the budget needs its price: set price, or allow the calls that read prices")
+			fix := "set price"
+			if a.Provider != config.ProviderSlurm {
+				fix += ", or allow the calls that read prices"
+			}
+			l.note(a.Name, TopicNoPrice, "it stays fenced, because the budget needs its price: %s", fix)
 		}
 		if a.mirrored() {
 			a.capLimits(fleet.Limits{Floor: max(a.floor, a.limits.Floor), Ceiling: a.reach() + a.raise})

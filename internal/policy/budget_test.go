@@ -148,3 +148,13 @@ func TestJobsTooDearForTheFallbackWaitForTheFirstGroupAndBlockNoOther(t *testing
 		t.Fatalf("spot %+v\nod %+v\nunhelped %+v", spot, od, w.plan.Unhelped)
 	}
 }
+
+func TestAGroupWithNoCloudIsOnlyToldToSetItsPrice(t *testing.T) {
+	w := newWorld(t, `[budget]; per_hour = 10; [group.a]; provider = "slurm"; max = 4`).nodes("a", 4)
+	w.expect("fence a-budget a-[1-4]").notices(policy.TopicNoPrice, "set price")
+	for _, n := range w.plan.Notices {
+		if strings.Contains(n.Text, "calls") {
+			t.Errorf("there is no call to allow, but the notice is %q", n.Text)
+		}
+	}
+}
