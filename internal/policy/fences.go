@@ -69,6 +69,15 @@ func (f *fence) nodes() nodeset.Set {
 	return f.have.Nodes
 }
 
+// renewAt is what is left of the lease when it is renewed. A shrink's guards
+// jobs, so it allows for this host's clock being behind the controller's.
+func (f *fence) renewAt() time.Duration {
+	if f.cause == causeShrink {
+		return shrinkLease * 3 / 4
+	}
+	return causeTerms[f.cause].lease / 2
+}
+
 // standing returns the nodes that the fence held before Slurm's nodes and jobs
 // were read, and will hold for long enough to act on that.
 func (f *fence) standing(now time.Time) nodeset.Set {
@@ -206,7 +215,7 @@ func (d *decision) moveFence(g *group, f *fence) {
 		if g.leaving() {
 			action.Reason = "scalerd no longer manages the group"
 		}
-	case f.have.End.Sub(d.Now) < terms.lease/2 && !f.lapsing:
+	case f.have.End.Sub(d.Now) < f.renewAt() && !f.lapsing:
 		action.Kind = Renew
 	default:
 		return

@@ -204,3 +204,10 @@ func TestWithoutPowerSavingNoNodeIsCommanded(t *testing.T) {
 	w.slurm.Settings.NoPowerSaving = true
 	w.expect().notices(policy.TopicPowerSaving, "SuspendProgram")
 }
+
+func TestNodesYetToBeRemovedAreFencedAgainAfterTheLeaseRanOut(t *testing.T) {
+	w := quiet(t).expect("fence a-shrink a-[1-4]").expect("lower_ceiling a 0/2")
+	w.finishUpdate("a")
+	w.slurm.Reservations = nil
+	w.after(3*time.Hour).expect("fence a-max a-[3-4]", "fence a-shrink a-[1-4]")
+}

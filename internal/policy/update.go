@@ -245,7 +245,8 @@ func (d *decision) followUpdate(g *group) {
 		case d.Now.Sub(g.mem.Inherited) < requestLife:
 			f.wish(f.nodes(), "an earlier run's lowering update may still arrive")
 		case g.nodes.Minus(g.absent()).Len() > g.limits.Ceiling && d.Now.Sub(g.mem.Lowered) < removalTime:
-			f.wish(f.nodes(), "the cloud has yet to remove the nodes above its ceiling")
+			// All of them, even if the fence lapsed while scalerd was away.
+			f.wish(g.nodes.Minus(g.absent()), "the cloud has yet to remove the nodes above its ceiling")
 		}
 		return
 	}

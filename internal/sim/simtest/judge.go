@@ -88,7 +88,11 @@ func (j *judge) adopt(p *config.Policy) {
 	j.purse.adopt(p)
 	for _, g := range p.Groups {
 		j.groups[g.Name] = g
-		if acts(g.Mode) {
+		if was, once := j.managed[g.Name]; acts(g.Mode) {
+			// scalerd gives a group back by the last policy that a cycle ran under.
+			if once {
+				g.Min = min(g.Min, was.Min)
+			}
 			j.managed[g.Name] = g
 		}
 	}
@@ -224,6 +228,11 @@ func (j *judge) answered(e sim.Event) {
 		j.atJobs, j.slurmKnown, j.decidedAt = e.State(), ok, e.At.Add(j.skew)
 		if ok {
 			j.lastRead = e.At
+			for name, g := range j.groups {
+				if acts(g.Mode) {
+					j.managed[name] = g
+				}
+			}
 		}
 	case sim.ReadCloud:
 		if j.cloudKnown = ok; ok {

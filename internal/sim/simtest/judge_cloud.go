@@ -79,6 +79,9 @@ func (j *judge) updateEnded(e sim.Event) {
 	from, to := e.Update.From, e.Update.To
 	if e.By == sim.ByScalerd {
 		delete(j.endangered, e.Group)
+		if to.Ceiling > from.Ceiling { // as a request that arrived late can
+			j.outside[e.Group] = outsideChange{at: j.outside[e.Group].at}
+		}
 		if j.updating == e.Group {
 			j.updating = ""
 		}
