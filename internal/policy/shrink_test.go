@@ -53,7 +53,7 @@ func TestTheCeilingReturnsBehindAFenceThatOutlastsTheUpdate(t *testing.T) {
 	w.submit(1, 1, "a")
 	w.expect()
 	w.acceptUpdate("a")
-	w.after(61*time.Minute).expect("renew a-shrink a-[1-4]").notices(policy.TopicUpdateStuck, "has not ended")
+	w.after(31*time.Minute).expect("renew a-shrink a-[1-4]").notices(policy.TopicUpdateStuck, "has not ended")
 	w.finishUpdate("a")
 	w.expect("fence a-max a-[3-4]") // Slurm still lists all four, and any may go
 	w.after(30 * time.Minute).expect("unfence a-shrink")
