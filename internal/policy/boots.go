@@ -50,6 +50,8 @@ type Boot struct {
 	// Where nodes join: it has no instance yet, or one that is past join_timeout.
 	Unfilled bool `json:"unfilled,omitempty"`
 	Expired  bool `json:"expired,omitempty"`
+	// Waited is how long it had no instance, which join_timeout doesn't count.
+	Waited time.Duration `json:"waited,omitempty"`
 
 	node int // where it was in the last snapshot
 }

@@ -233,7 +233,9 @@ func (g *GroupMemory) observeLaunches(in Input, facts Facts, roll *roll, blind b
 			continue
 		}
 		if boots[id] = (&Boot{Since: in.Now}); len(orders) > unfilled {
-			boots[id].Since, boots[id].Timed = l.Boots[orders[0]].Since, l.Boots[orders[0]].Timed
+			order := l.Boots[orders[0]]
+			// A wait for capacity says nothing of how long a boot takes.
+			boots[id] = &Boot{Since: order.Since, Timed: order.Timed && !order.Overdue, Waited: in.Now.Sub(order.Since)}
 			orders = orders[1:]
 		}
 	}
@@ -280,7 +282,7 @@ func (l *Launches) judgeLaunches(in Input, facts Facts, r *round) {
 			boot.Overdue = true
 			r.fail("a node has not joined Slurm in " + span(overdueAfter))
 		}
-		if !boot.Unfilled && !boot.Expired && age >= timeout {
+		if !boot.Unfilled && !boot.Expired && age-boot.Waited >= timeout {
 			boot.Expired, r.missed = true, true
 		}
 	}

@@ -52,3 +52,15 @@ func TestAWideJobGathersLaunchesUnderABudgetThatOthersWant(t *testing.T) {
 		t.Errorf("%d nodes joined, want 4", joined)
 	}
 }
+
+func TestAnInstanceThatComesLateHasAllOfItsTimeToJoin(t *testing.T) {
+	// The floor keeps the launch from being called off.
+	r := launched(t, "min = 1")
+	r.Must(r.SetLaunches("a", sim.NoCapacity))
+	r.Run(time.Hour)
+	r.Must(r.SetLaunches("a", sim.Launches{}))
+	r.Run(time.Hour)
+	if ended, joined := r.Count(sim.TerminateAsked), r.Count(sim.NodeJoined); ended != 0 || joined != 1 {
+		t.Errorf("%d instances were ended and %d joined, want 0 and 1", ended, joined)
+	}
+}
