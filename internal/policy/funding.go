@@ -133,7 +133,11 @@ func (l *ledger) fundUnit(a *account, u *unit) bool {
 // openFor opens the picked nodes, and lets the ceiling rise for the rest.
 func (l *ledger) openFor(a *account, nodes int, picks []int) {
 	for _, node := range picks {
-		if a.funded.Has(node) || a.fences[causeMax].want.Has(node) {
+		if a.funded.Has(node) {
+			continue
+		}
+		if a.fences[causeMax].want.Has(node) {
+			l.earmarked = l.earmarked.plus(a.each)
 			continue
 		}
 		a.funded.Add(node)
@@ -151,6 +155,7 @@ func (l *ledger) openFor(a *account, nodes int, picks []int) {
 		raise := max(0, min(missing-arriving, a.want.Ceiling-a.reach()-a.raise))
 		a.raise += raise
 		l.spend(a.each.times(raise))
+		l.earmarked = l.earmarked.plus(a.each.times(missing - arriving - raise))
 	}
 	a.inUse += nodes
 	a.launching = a.launching || len(picks) > 0

@@ -18,7 +18,7 @@ type ledger struct {
 	committed cost
 	now       cost
 	later     cost
-	earmarked cost // for wide jobs that something else holds, so that no spare gets in their way
+	earmarked cost // for jobs that something else holds, so that no spare gets in their way
 	tight     bool // some of the later balance is promised, or it is overdrawn
 }
 

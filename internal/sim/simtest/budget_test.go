@@ -130,3 +130,17 @@ func TestSmallJobsOfItsOwnGroupDoNotTakeAWideJobsNodesOneByOne(t *testing.T) {
 func hasStarted(r *simtest.Rig, job uint32) bool {
 	return slices.ContainsFunc(r.Events, func(e sim.Event) bool { return e.Kind == sim.JobStarted && e.Job == job })
 }
+
+func TestNoSpareTakesTheMoneyOfJobsThatTheNodeLimitHolds(t *testing.T) {
+	spec := priced(sim.Switches{})
+	spec.Groups, spec.NodeLimit = spec.Groups[:2], 4
+	spec.Groups[0].Ceiling, spec.Groups[1].Ceiling = 2, 2
+	r := simtest.New(t, spec, "group.a = {max = 8, base_max = 2}\ngroup.b = {max = 2, base_max = 2, warm = 1}\nbudget.per_hour = 4")
+	r.Queue(4, sim.Job{Partition: "a", Exclusive: true, Run: 24 * time.Hour})
+	r.Queue(1, sim.Job{Partition: "b", Exclusive: true, Run: 24 * time.Hour})
+	r.Run(time.Hour)
+	woken := r.Count(sim.NodeWoken)
+	if r.Run(2 * time.Hour); r.Count(sim.NodeWoken) != woken {
+		t.Errorf("%d more nodes were woken with no change of demand", r.Count(sim.NodeWoken)-woken)
+	}
+}
