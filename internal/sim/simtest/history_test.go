@@ -306,11 +306,12 @@ func (h *history) spendIsCounted() {
 		return
 	}
 	gap := func() (gap, rate float64) {
-		_ = h.Step() // nothing fails any more
 		for _, g := range h.groups {
 			gap += h.Group(g.Name).Spent
 			rate += g.Price * largestMax
 		}
+		// Its cycle comes at the instant of that bill, and nothing fails any more.
+		_ = h.Step()
 		return gap - h.Controller.Report().Budget.Month, rate
 	}
 	before, rate := gap()
