@@ -121,7 +121,7 @@ func (g *GroupMemory) fail(why string, retryAfter time.Duration, now time.Time) 
 		g.ShrinkAt = now.Add(min(min(now.Sub(flight.Began), time.Hour)<<min(g.Failures+1, 8), lastShrinkRetry))
 	}
 	g.Update, g.Failure, g.Failed = nil, why, g.Update.Kind
-	g.RetryAt = now.Add(max(retryAfter, retryDelay(g.Failures)))
+	g.FailedAt, g.RetryAt = now, now.Add(max(retryAfter, retryDelay(g.Failures)))
 }
 
 // observeFlight ends the update in flight if the cloud shows that it is over.

@@ -44,6 +44,7 @@ type GroupMemory struct {
 	Failures   int       `json:"failures,omitempty"` // updates in a row
 	Failure    string    `json:"failure,omitempty"`
 	Failed     Kind      `json:"failed,omitempty"` // the kind of that update
+	FailedAt   time.Time `json:"failed_at,omitzero"`
 	RetryAt    time.Time `json:"retry_at,omitzero"`
 	// ShrinkAt is when to try again after a lowering update that ran and failed.
 	ShrinkAt time.Time `json:"shrink_at,omitzero"`
@@ -179,6 +180,13 @@ func (g *GroupMemory) undoClockJump(now time.Time) {
 	for _, t := range past {
 		if t.After(now) {
 			*t = now
+		}
+	}
+	if g.FailedAt.After(now) {
+		back := now.Sub(g.FailedAt)
+		g.FailedAt, g.RetryAt = now, g.RetryAt.Add(back)
+		if !g.ShrinkAt.IsZero() {
+			g.ShrinkAt = g.ShrinkAt.Add(back)
 		}
 	}
 	if latest := now.Add(lastShrinkRetry); g.RetryAt.After(latest) || g.ShrinkAt.After(latest) {

@@ -28,6 +28,8 @@ type Trial struct {
 	Node    string    `json:"node,omitempty"` // until it stops booting
 	Began   time.Time `json:"began,omitzero"`
 	Downed  string    `json:"downed,omitempty"` // the node, while it is DOWN for never having come
+	// Overtaken is the node, while it boots on after a job or the floor has ended its trial.
+	Overtaken string `json:"overtaken,omitempty"`
 }
 
 // observeTrial returns the node on trial, or -1.
@@ -36,6 +38,11 @@ func (g *GroupMemory) observeTrial(in Input, facts Facts, r *round) int {
 	age := in.Now.Sub(t.Began).Abs()
 	if t.Verdict == Ignored && age > retrialAfter {
 		*t = Trial{}
+	}
+	if t.Overtaken != "" {
+		if i := locate(in.Slurm.Nodes, t.Overtaken, -1); i < 0 || !in.Slurm.States.Booting.Has(i) {
+			t.Downed, t.Overtaken = t.Overtaken, ""
+		}
 	}
 	if t.Downed != "" && !in.Slurm.States.Down.Has(max(0, locate(in.Slurm.Nodes, t.Downed, -1))) {
 		t.Downed = ""
@@ -50,7 +57,8 @@ func (g *GroupMemory) observeTrial(in Input, facts Facts, r *round) int {
 	}
 	switch {
 	case i < 0 || states.Busy.Has(i) || facts.Cloud != nil && facts.Nodes.First(facts.Cloud.Floor).Has(i):
-		// A job or the floor would have started it anyway.
+		// A job or the floor would have started it anyway, but Slurm's timeout runs from the trial.
+		t.Overtaken = t.Node
 	case states.Up.Has(i) && !states.Down.Has(i):
 		t.Verdict, r.succeeded = Launched, true
 		if age < patience {
