@@ -22,7 +22,7 @@ export CGO_ENABLED := 0
 BUILD = $(GO) build -ldflags '-s -w -X main.version=$(VERSION)'
 NFPM := $(CURDIR)/.tools/nfpm-$(NFPM_VERSION)/nfpm
 
-.PHONY: install uninstall package build demo test lint e2e faults fuzz teeth bench clean
+.PHONY: install uninstall package build demo test lint e2e e2e-replay e2e-others faults fuzz teeth bench clean
 
 build:
 	$(BUILD) -o $(BIN) ./cmd/scalerd
@@ -67,8 +67,16 @@ lint:
 	$(GO) vet -tags e2e ./...
 	$(GOLANGCI_LINT) run ./...
 
+# The packages take turns, or they would slow each other's daemons. e2e/replay
+# sleeps for most of its six minutes, so it runs beside them.
+E2E_TEST = $(GO) test -tags e2e -count=1 -p 1 -timeout 15m -parallel $(E2E_PARALLEL)
+E2E_OTHERS = $(filter-out %/replay,$(shell $(GO) list -e -tags e2e ./e2e/...))
 e2e:
-	$(GO) test -tags e2e -count=1 -p 1 -timeout 15m -parallel $(E2E_PARALLEL) ./e2e/...
+	$(MAKE) -j2 e2e-replay e2e-others
+e2e-replay:
+	$(E2E_TEST) ./e2e/replay
+e2e-others:
+	$(E2E_TEST) $(E2E_OTHERS)
 
 # One process for each thousand histories, so that memory stays small.
 SEEDS ?= 100000
