@@ -68,6 +68,7 @@ type queue struct {
 	hasExcluded bool                // this squeue has the ExcNodes column
 	requests    map[string]*request // by their text
 	words       words
+	partitions  map[string][]string
 	pending     []pendingJob
 	running     []cluster.Job
 	unreadable  int
@@ -92,7 +93,7 @@ func (q *queue) size() queueSize { return queueSize{len(q.pending), len(q.runnin
 
 func newQueue(m mark, index nodeIndex, conf *config, last queueSize) *queue {
 	return &queue{
-		mark: m, index: index, conf: conf, words: words{},
+		mark: m, index: index, conf: conf, words: words{}, partitions: map[string][]string{},
 		requests: make(map[string]*request, last.requests),
 		pending:  make([]pendingJob, 0, last.pending+last.pending/16),
 		running:  make([]cluster.Job, 0, last.running+last.running/16),
@@ -146,7 +147,7 @@ func (q *queue) cutRequest(text string) (r *request, rest string) {
 
 // parse returns nil for a request that makes no sense.
 func (q *queue) parse(row *requestRow, d detail) *cluster.Request {
-	for _, column := range [...]int{colPartition, colPerNode, colPerJob, colPerTask, colPerSocket, colConstraint, colReservation} {
+	for _, column := range [...]int{colPerNode, colPerJob, colPerTask, colPerSocket, colConstraint, colReservation} {
 		if orEmpty(row[column]) != "" {
 			row[column] = q.words.own(row[column])
 		}
@@ -154,6 +155,12 @@ func (q *queue) parse(row *requestRow, d detail) *cluster.Request {
 	r, err := parseRequest(row, d, q.index)
 	if err != nil {
 		return nil
+	}
+	// Requests share these lists, which then stay in the CPU's cache while jobs are packed.
+	if r.Partitions = q.partitions[row[colPartition]]; r.Partitions == nil {
+		names := q.words.own(row[colPartition])
+		r.Partitions = list(names)
+		q.partitions[names] = r.Partitions
 	}
 	return r
 }

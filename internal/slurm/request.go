@@ -86,13 +86,12 @@ func parseTotals(tres string) (t totals) {
 	return t
 }
 
-// parseRequest reads a row. Without a detail, it takes the likeliest meaning
+// parseRequest reads a row, but for its partitions. Without a detail, it takes the likeliest meaning
 // of what squeue leaves open.
 func parseRequest(row *requestRow, d detail, index nodeIndex) (*cluster.Request, error) {
 	var v values
 	tres := parseTotals(row[colTRES])
 	r := &cluster.Request{
-		Partitions: list(row[colPartition]),
 		// NumNodes is only Slurm's guess, and for a range its upper end.
 		MinNodes:     max(1, v.optional(tres.nodes)),
 		MaxNodes:     v.optional(row[colMaxNodes]),
