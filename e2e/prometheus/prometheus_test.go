@@ -85,6 +85,8 @@ func TestPrometheus(t *testing.T) {
 		await := func(query string) { r.Await(query, func() bool { return s.has(query) }) }
 
 		await(`scalerd_group_spot_price_ratio`)
+		// The rules have run over the daemon's metrics once they have run twice more.
+		await(`count_over_time(scalerd_group_spot_price_ratio[1m]) > 3`)
 		if s.has(`ALERTS{alertstate="firing"}`) {
 			t.Error("an alert fires on a healthy daemon")
 		}

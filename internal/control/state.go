@@ -88,23 +88,27 @@ func (c *Controller) setAside(corrupt error) string {
 
 // noteState tells of a state that was lost or can't be saved.
 func (c *Controller) noteState(in policy.Input, plan *policy.Plan) {
-	note := func(format string, args ...any) {
-		plan.Notices = append(plan.Notices, policy.Notice{Topic: policy.TopicState, Text: fmt.Sprintf(format, args...)})
+	note := func(topic policy.Topic, format string, args ...any) {
+		plan.Notices = append(plan.Notices, policy.Notice{Topic: topic, Text: fmt.Sprintf(format, args...)})
 	}
 	const month, minute = "2006-01", "2006-01-02 15:04 UTC"
 	l := c.loss
 	switch {
 	case in.Policy.Budget.PerMonth > 0 && l.Whole.UTC().Format(month) >= in.Now.UTC().Format(month): // later, if the clock was wrong
-		note("this month's spend before %s is unknown and doesn't count toward per_month (%s); "+
+		topic := policy.TopicState
+		if l.At.IsZero() {
+			topic = policy.TopicFirstMonth // a new install has lost nothing, and sets off no alert
+		}
+		note(topic, "this month's spend before %s is unknown and doesn't count toward per_month (%s); "+
 			"if the bill shows any, lower per_month by as much until the month ends", l.Whole.UTC().Format(minute), l.Cause)
 	case in.Now.Sub(l.At).Abs() >= lossNotice:
 	case l.Whole.Equal(l.At):
-		note("%s, so spend, timers and back-offs count from %s", l.Cause, l.At.UTC().Format(minute))
+		note(policy.TopicState, "%s, so spend, timers and back-offs count from %s", l.Cause, l.At.UTC().Format(minute))
 	default:
-		note("%s, so scalerd went on from %s, one save older", l.Cause, previousFile)
+		note(policy.TopicState, "%s, so scalerd went on from %s, one save older", l.Cause, previousFile)
 	}
 	if c.saveErr != nil {
-		note("the state can't be saved, so no limit is lowered, and a restart would only estimate the spend since the last save: %v", c.saveErr)
+		note(policy.TopicState, "the state can't be saved, so no limit is lowered, and a restart would only estimate the spend since the last save: %v", c.saveErr)
 	}
 }
 

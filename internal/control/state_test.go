@@ -43,7 +43,7 @@ func (f folder) run(toml string, dryRun bool) (notice string, err error) {
 		f.Advance(time.Minute)
 	}
 	for _, n := range c.Report().Notices {
-		if n.Topic == policy.TopicState {
+		if n.Topic == policy.TopicState || n.Topic == policy.TopicFirstMonth {
 			notice += n.Text
 		}
 	}

@@ -19,9 +19,15 @@ type deck struct {
 	owed     float32
 }
 
+// deckRoom is a deck's size where so many groups learn. Past two, they share the
+// memory of two.
+func deckRoom(groups int) int {
+	return min(deckSize, max(leastDeck, 2*deckSize/max(groups, 1)))
+}
+
 // add takes a sample of a lesson's rows, and returns how many draws are due.
 // Most rows foresaw nothing and saw nothing, so a few stand for the rest.
-func (d *deck) add(l *lesson) (due int) {
+func (d *deck) add(l *lesson, room int) (due int) {
 	for depth := range l.rows {
 		r := &l.rows[depth]
 		chance := dealShare
@@ -32,7 +38,7 @@ func (d *deck) add(l *lesson) (due int) {
 			continue
 		}
 		d.owed--
-		if e := (example{l.shared, r.own, r.outcome, depth, dealShare / chance}); len(d.examples) < deckSize {
+		if e := (example{l.shared, r.own, r.outcome, depth, dealShare / chance}); len(d.examples) < room {
 			d.examples = append(d.examples, e)
 		} else {
 			*d.draw() = e

@@ -22,6 +22,7 @@ type Reading struct {
 	Pending    iter.Seq[*cluster.Job]
 	Late       bool
 	Floor, Max int
+	Groups     int  // that learn, this one among them
 	CannotWake bool // spares can only be kept
 
 	Boot      time.Duration
@@ -98,7 +99,7 @@ func (l *Learner) Observe(r Reading) {
 		l.room = room
 		h.fade(demandBefore)
 		l.recordJobs(boot, r.Now)
-		l.study()
+		l.study(deckRoom(r.Groups))
 		l.forecast(boot, r.Now)
 		l.logPrice = l.state.Account.logPrice(r.Overhead)
 		l.price = float32(math.Exp(l.logPrice))
@@ -155,14 +156,14 @@ func (l *Learner) recordJobs(boot float64, now time.Time) {
 
 // study trains on the lessons whose horizons have passed, and a boot more, by
 // when it is known which of their jobs were short.
-func (l *Learner) study() {
+func (l *Learner) study(room int) {
 	for len(l.lessons) > 0 && l.state.History.Clock-l.lessons[0].at >= horizons[numHorizons-1]+1 {
 		lesson := l.lessons[0]
 		l.lessons, l.spare = l.lessons[1:], lesson
 		l.journal.dropUntil(lesson.at)
 		lesson.grade(l.journal)
 		l.state.History.hit(lesson)
-		for range l.deck.add(lesson) * draws {
+		for range l.deck.add(lesson, room) * draws {
 			l.pupil.descend(&l.pupil, l.deck.draw(), learningRate, worstMiss)
 			if l.steps++; l.steps%blendEvery == 0 {
 				l.state.Network.blend(&l.pupil, blendShare)

@@ -49,3 +49,15 @@ func TestOtherGroupsJobsAreNotTracked(t *testing.T) {
 		t.Errorf("it tracks %d jobs, on %v nodes", len(group.tracker.jobs), group.tracker.size)
 	}
 }
+
+func TestManyGroupsShareTheMemoryOfTwo(t *testing.T) {
+	for groups, want := range map[int]int{1: deckSize, 2: deckSize, 10: 2 * deckSize / 10} {
+		var d deck
+		for range 20 * deckSize {
+			d.add(&lesson{rows: []row{{outcome: outcome{1}}}}, deckRoom(groups))
+		}
+		if len(d.examples) != want {
+			t.Errorf("one of %d groups keeps %d examples, want %d", groups, len(d.examples), want)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"scalerd/internal/fleet"
+	"scalerd/internal/redact"
 )
 
 const (
@@ -120,7 +121,7 @@ func (g *GroupMemory) fail(why string, retryAfter time.Duration, now time.Time) 
 		// Each try keeps jobs off the group for as long as it runs.
 		g.ShrinkAt = now.Add(min(min(now.Sub(flight.Began), time.Hour)<<min(g.Failures+1, 8), lastShrinkRetry))
 	}
-	g.Update, g.Failure, g.Failed = nil, why, g.Update.Kind
+	g.Update, g.Failure, g.Failed = nil, redact.Public(why), g.Update.Kind // anyone may read the state
 	g.FailedAt, g.RetryAt = now, now.Add(max(retryAfter, retryDelay(g.Failures)))
 }
 

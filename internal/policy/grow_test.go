@@ -171,3 +171,11 @@ func TestWithoutRightsLimitsOnlyRise(t *testing.T) {
 	w.slurm.Settings.Admin = false
 	w.expect("raise_ceiling b 0/2").notices(policy.TopicRights, "SlurmUser, slurm")
 }
+
+func TestARefusalIsRememberedWithoutTheAccount(t *testing.T) {
+	w := newWorld(t, "[group.a]; max = 4").cloud("a", 0, 2).expect("raise_ceiling a 0/4")
+	w.memory.Answered("a", &fleet.Error{Fault: fleet.Denied, Err: errors.New("User: arn:aws:sts::123456789012:assumed-role/r/s is not authorized")}, w.now)
+	if failure := w.memory.Groups["a"].Failure; strings.Contains(failure, "123456789012") || !strings.Contains(failure, "not authorized") {
+		t.Fatalf("remembered %q", failure)
+	}
+}

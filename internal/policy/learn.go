@@ -39,6 +39,11 @@ func (g *GroupMemory) observeJobs(in Input, facts Facts) {
 		Floor: now.Min, Max: now.Max, CannotWake: g.Trial.Verdict == Ignored,
 		Boot: cmp.Or(g.Launches.BootTime, untimedBoot), Interval: in.Policy.Daemon.Interval, Overhead: now.Overhead,
 	}
+	for i := range in.Policy.Groups {
+		if in.Policy.Groups[i].Learn {
+			r.Groups++
+		}
+	}
 	r.IdleAfter = d.idleAfter(seen, seen.nodes)
 	r.Pending = func(yield func(*cluster.Job) bool) {
 		for i := range min(len(in.Slurm.Pending), mostWaiting) {

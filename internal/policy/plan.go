@@ -233,5 +233,6 @@ const (
 	TopicSuspendTime    Topic = "suspend_time"
 	TopicCloudSetting   Topic = "cloud_setting"
 	TopicUnmatched      Topic = "unmatched_nodes"
+	TopicFirstMonth     Topic = "first_month"
 	TopicState          Topic = "state"
 )

@@ -154,7 +154,7 @@ func (j *judge) checkSpend(report *control.Report) {
 		return
 	}
 	s, spent := &j.spend, report.Budget.Month
-	told := slices.ContainsFunc(report.Notices, func(n policy.Notice) bool { return n.Topic == policy.TopicState })
+	told := slices.ContainsFunc(report.Notices, func(n policy.Notice) bool { return n.Topic == policy.TopicState || n.Topic == policy.TopicFirstMonth })
 	if month := report.At.Month(); month != s.month || spent < s.previous && (told || report.Budget.PerMonth == 0) {
 		*s = spendRecord{month: month}
 	}
