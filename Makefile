@@ -60,8 +60,10 @@ $(NFPM):
 demo: build
 	$(BIN) demo
 
+# Another RAPID_SEED gives the property tests other cases.
+RAPID_SEED ?= 1
 test:
-	$(GO) test ./...
+	RAPID_SEED=$(RAPID_SEED) $(GO) test ./...
 
 lint:
 	$(GO) vet -tags e2e ./...

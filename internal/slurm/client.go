@@ -31,9 +31,10 @@ var (
 var errTooMuch = errors.New("it printed too much")
 
 const (
-	maxOutput  = 256 << 20
-	maxErrors  = 1 << 20
-	digestSize = 1 << 18
+	maxOutput     = 256 << 20
+	maxUndigested = 32 << 20
+	maxErrors     = 1 << 20
+	digestSize    = 1 << 18
 )
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -103,7 +104,7 @@ func (p programs) run(ctx context.Context, c call) (string, error) {
 	case cmd.Process == nil:
 		err = fmt.Errorf("%w: %w", err, ErrNoClient)
 	case stdout.full:
-		err = fmt.Errorf("%w: more than %d bytes", errTooMuch, p.maxOutput)
+		err = fmt.Errorf("%w: more than %d bytes", errTooMuch, stdout.limit)
 	case complaint != "":
 		err = refusal(complaint)
 	case !strings.ContainsAny(stdout.text.String(), "=@"):
@@ -167,6 +168,11 @@ func (l *limitedText) Write(p []byte) (int, error) {
 	}
 	if l.digest != nil && l.text.Len()+len(p) > l.text.Cap() {
 		rest := l.digest(l.text.String())
+		// No record is so long, and holding more would take several times the limit in copies.
+		if len(rest) > maxUndigested {
+			l.limit, l.full = maxUndigested, true
+			return 0, errTooMuch
+		}
 		l.text.Reset()
 		l.text.Grow(2*len(rest) + digestSize)
 		l.text.WriteString(rest)
