@@ -93,6 +93,7 @@ func TestPrometheus(t *testing.T) {
 		r.SubmitBatch(2)
 		r.Submit("true", "--hold")
 		await(`scalerd_group_limited{group="spot", limit="max"}`)
+		await(`scalerd_group_boot_duration_seconds`) // before the change of floor can disturb the boot
 		r.PCS.ChangeFromOutside("spot", fleet.Limits{Floor: 1, Ceiling: 1})
 		await(`ALERTS{alertname="ScalerdOutsideChange", alertstate="firing", group="spot"}`)
 		for _, query := range dashboardQueries(t) {

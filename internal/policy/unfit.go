@@ -11,11 +11,11 @@ import (
 // checkTime is how long a site's health check may keep a new node drained.
 const checkTime = time.Minute
 
-// watchArrivals notes the new nodes that are drained. Where the cloud names no
-// instances, they are taken to be those that were drained last.
+// watchArrivals notes the new nodes that are drained. Where the cloud has named no
+// instance for them yet, they are taken to be those that were drained last.
 func (j *Joins) watchArrivals(in Input, r *roll, arrivals int) {
 	nodes := in.Slurm.Nodes
-	drained := slices.SortedFunc(r.live.Intersect(in.Slurm.States.Drained).All(), func(a, b int) int { return nodes[b].ReasonAt.Compare(nodes[a].ReasonAt) })
+	drained := slices.SortedFunc(r.live.Union(r.strangers).Intersect(in.Slurm.States.Drained).All(), func(a, b int) int { return nodes[b].ReasonAt.Compare(nodes[a].ReasonAt) })
 	for i, n := range drained {
 		arrived := i < arrivals && in.Now.Sub(nodes[n].ReasonAt) < checkTime
 		if instance := r.instances[n]; instance != nil {
@@ -38,7 +38,7 @@ func (j *Joins) judgeUnfit(in Input, roll *roll, r *round) {
 	}
 	states, unfit := &in.Slurm.States, map[string]time.Time{}
 	r.succeeded = false
-	for n := range roll.live.All() {
+	for n := range roll.live.Union(roll.strangers).All() {
 		node := &in.Slurm.Nodes[n]
 		switch since, watched := j.Unfit[node.Name]; {
 		case !watched:

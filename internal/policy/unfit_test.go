@@ -52,3 +52,10 @@ func TestANodeThatJoinsDrainedBacksOffAGroupThatFollowsItsFloor(t *testing.T) {
 	w.slurm.Nodes[4].ReasonAt = w.now
 	w.expect().expect().limitedBy("cpu", policy.LimitBackoff)
 }
+
+func TestANodeThatIsRejectedBeforeItsInstanceIsListedLaunchesNoOther(t *testing.T) {
+	w := joinDrained(t)
+	w.clouds["cpu"].Instances = nil
+	w.slurm.States.Invalid = w.set("a")
+	w.expect().limitedBy("cpu", policy.LimitBackoff)
+}
