@@ -67,7 +67,7 @@ func (c *Controller) loadState() (*policy.Memory, error) {
 	}
 	if previousErr != nil {
 		c.loss.Whole = now
-		return &policy.Memory{}, nil
+		return &policy.Memory{Lost: now}, nil
 	}
 	previous.Memory.Resume(now)
 	previous.Memory.Doubt()

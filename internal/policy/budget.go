@@ -168,7 +168,7 @@ func (l *ledger) apply() {
 			open = nil // Slurm can't wake a ghost
 		}
 		exposure = exposure.plus(a.each.times(open.Union(a.funded).Minus(a.committed).Len() + a.raise))
-		sealed = sealed && (!a.unpriced || open.Empty())
+		sealed = sealed && (!a.unpriced || open.Empty()) && !a.awaitsFirstRead()
 	}
 	safe := sealed && exposure.within(l.limit)
 	l.overdrawn = !safe

@@ -1,6 +1,10 @@
 package policy
 
-import "fmt"
+import (
+	"fmt"
+
+	"scalerd/internal/nodeset"
+)
 
 // holdCeiling fences the nodes that the group has beyond its limit. That is the
 // only ceiling of a group with no cloud, and it holds any other to a max that
@@ -31,8 +35,10 @@ func (d *decision) holdCeiling(g *group) {
 	sound := g.nodes.Minus(g.broken)
 	filled := g.awake.Intersect(d.demand.Filled)
 	free := sound.Minus(d.reserved)
+	floor := g.floorNodes()
 	keep := pick(limit,
-		g.floorNodes(),
+		// A floor above the limit can't fall while a job waits for one of its last nodes.
+		floor.Intersect(g.busy), floor.Intersect(d.namedByWaitingJobs()), floor,
 		g.busy.Intersect(open), g.busy, filled.Intersect(open), filled,
 		g.awake.Intersect(open), g.awake, g.powered.Intersect(open), g.powered,
 		g.picked.Intersect(open), g.picked, g.ahead,
@@ -44,6 +50,15 @@ func (d *decision) holdCeiling(g *group) {
 	if !f.standing(d.Now).Covers(f.want.Minus(g.absent())) {
 		f.want = f.want.Union(f.nodes().Intersect(g.nodes))
 	}
+}
+
+func (d *decision) namedByWaitingJobs() (nodes nodeset.Set) {
+	for i := range d.Slurm.Pending {
+		for _, node := range d.Slurm.Pending[i].Request.Named {
+			nodes.Add(node)
+		}
+	}
+	return nodes
 }
 
 // moveOwnCeiling gives a ceiling that exists only as a fence its own action.

@@ -256,6 +256,9 @@ func (g *GroupMemory) observeLaunches(in Input, facts Facts, roll *roll, blind b
 
 // judgeLaunches marks the launches that have failed, or have taken too long.
 func (l *Launches) judgeLaunches(in Input, facts Facts, r *round) {
+	if !names(in.Policy, facts.Config.Name) {
+		return // it has no join_timeout, and a verdict would stand if the group came back
+	}
 	timeout := facts.Config.JoinTimeout
 	overdueAfter := min(cmp.Or(l.overdueAfter(in.Policy, facts.Config), timeout), timeout)
 	oldest, counted, refused := in.Now, l.ReasonAt, false

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -67,6 +68,23 @@ func (d *decision) spokenFor(g *group) nodeset.Set {
 	}
 	return nodes
 }
+
+// unreadLaunches counts the launches in flight that have no ghost yet, because
+// the group hasn't been read since they were asked for.
+func (g *group) unreadLaunches() int {
+	flight := g.mem.Update
+	if g.roll == nil || g.known() || flight == nil {
+		return 0
+	}
+	size := flight.To.Floor
+	if flight.Resize != nil {
+		size = flight.Resize.To
+	}
+	return max(0, size-g.awake.Len())
+}
+
+// awaitsFirstRead reports whether the group may have launches that nothing shows yet.
+func (g *group) awaitsFirstRead() bool { return g.roll != nil && errors.Is(g.cloud.Err, ErrNotRead) }
 
 // failedOrders counts the launches that have no instance and are given up on.
 func (g *group) failedOrders() (n int) {

@@ -71,7 +71,7 @@ func (d *decision) newLedger() *ledger {
 			l.accounts, l.byGroup[i] = append(l.accounts, a), a
 			passing = passing.plus(g.each.times(arriving + g.powered.Minus(g.awake, g.floorNodes()).Len()))
 		}
-		l.committed = l.committed.plus(g.each.times(committed.Len() + arriving))
+		l.committed = l.committed.plus(g.each.times(committed.Len() + arriving + g.unreadLaunches()))
 	}
 	l.now = l.limit.minus(l.committed)
 	l.later = l.now.plus(passing)

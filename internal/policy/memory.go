@@ -17,6 +17,8 @@ type Memory struct {
 	Observed time.Time               `json:"observed,omitzero"`
 	Spend    Spend                   `json:"spend"`
 	Bound    map[uint32]Bound        `json:"bound,omitempty"` // by job id
+	// Lost is when a start last found that the state, and any update in it, was gone.
+	Lost time.Time `json:"lost,omitzero"`
 }
 
 // GroupMemory is the memory of one group.
@@ -116,6 +118,9 @@ func (m *Memory) Observe(in Input) {
 	}
 	blind := in.Now.Sub(m.Observed).Abs() > blindSpell
 	m.Observed = in.Now
+	if m.Lost.After(in.Now) {
+		m.Lost = in.Now
+	}
 	for _, facts := range in.Groups {
 		g := m.Groups[facts.Config.Name]
 		if g == nil {

@@ -118,6 +118,11 @@ func (d *decision) nextChange(g *group) (change, bool) {
 			return change{}, false
 		}
 	}
+	// A forgotten request that arrived after a raise would undo it, with no fence up.
+	if due := d.memory.Lost.Add(requestLife); d.Now.Before(due) && (c.kind == RaiseCeiling || c.kind == RaiseFloor) {
+		g.hold(LimitUpdate, "the state was lost, and an earlier run's update may arrive until %s", clock(due))
+		return change{}, false
+	}
 	if d.Now.Before(g.mem.RetryAt) {
 		g.hold(LimitUpdateFailed, "the last update failed, and the next is due at %s: %s", clock(g.mem.RetryAt), g.mem.Failure)
 		return change{}, false
