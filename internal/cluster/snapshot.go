@@ -2,6 +2,7 @@
 package cluster
 
 import (
+	"strings"
 	"time"
 
 	"scalerd/internal/nodeset"
@@ -65,6 +66,9 @@ type Reservation struct {
 
 // FencePrefix starts the name of every reservation that scalerd makes.
 const FencePrefix = "scalerd-"
+
+// IsFence reports whether a reservation is one of scalerd's.
+func IsFence(reservation string) bool { return strings.HasPrefix(reservation, FencePrefix) }
 
 // Names returns the names of the nodes in a set.
 func (s *Snapshot) Names(nodes nodeset.Set) []string {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"scalerd/internal/cluster"
@@ -100,7 +99,7 @@ func (c *Controller) awaitsUpdate(in policy.Input) (waiting, blind bool) {
 func (c *Controller) liftRest(ctx context.Context, snapshot *cluster.Snapshot) error {
 	var problems []error
 	for _, r := range snapshot.Reservations {
-		if !strings.HasPrefix(r.Name, cluster.FencePrefix) {
+		if !cluster.IsFence(r.Name) {
 			continue
 		}
 		group, _ := policy.FenceGroup(r.Name)

@@ -67,7 +67,7 @@ type stock struct {
 func (p *packer) survey() {
 	s := p.Slurm
 	for i := range s.Reservations {
-		if r := &s.Reservations[i]; !strings.HasPrefix(r.Name, cluster.FencePrefix) && (r.Active || r.End.After(p.Now)) {
+		if r := &s.Reservations[i]; !cluster.IsFence(r.Name) && (r.Active || r.End.After(p.Now)) {
 			p.reservations = append(p.reservations, r)
 		}
 	}

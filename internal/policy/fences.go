@@ -97,8 +97,6 @@ func (g *group) fencedByAny() nodeset.Set {
 	return nodes
 }
 
-func isFence(reservation string) bool { return strings.HasPrefix(reservation, cluster.FencePrefix) }
-
 func fenceName(group string, c cause) string {
 	return cluster.FencePrefix + group + "-" + causeTerms[c].name
 }
@@ -141,7 +139,7 @@ func (d *decision) sortReservations() {
 	}
 	for i := range d.Slurm.Reservations {
 		r := &d.Slurm.Reservations[i]
-		if !isFence(r.Name) {
+		if !cluster.IsFence(r.Name) {
 			d.reserved = d.reserved.Union(r.Nodes)
 			if r.Active {
 				d.inUseByOthers = d.inUseByOthers.Union(r.Nodes)

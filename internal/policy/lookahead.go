@@ -19,7 +19,7 @@ func (d *decision) lookAhead() {
 	}
 	for _, r := range d.Slurm.Reservations {
 		// Waking stops at the start, or Slurm's idle timer would make a loop of it.
-		if r.Maintenance || !r.Start.After(d.Now) || isFence(r.Name) {
+		if r.Maintenance || !r.Start.After(d.Now) || cluster.IsFence(r.Name) {
 			continue
 		}
 		for _, g := range d.groups {

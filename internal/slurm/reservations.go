@@ -14,8 +14,6 @@ type reservation struct {
 	hosts string
 }
 
-func isFence(name string) bool { return strings.HasPrefix(name, cluster.FencePrefix) }
-
 func (c *Client) reservations(ctx context.Context, m mark) ([]reservation, error) {
 	show := scontrol("--all", "show", "reservations")
 	show.env = []string{m.timeFormat()}
@@ -82,7 +80,7 @@ func (c *Client) Fences(ctx context.Context) ([]string, error) {
 	all, err := c.reservations(ctx, c.newMark())
 	var names []string
 	for _, r := range all {
-		if isFence(r.Name) {
+		if cluster.IsFence(r.Name) {
 			names = append(names, r.Name)
 		}
 	}

@@ -112,7 +112,7 @@ func exemptByState(states []string, nodes []node, reservations []cluster.Reserva
 		return slices.ContainsFunc(states, func(state string) bool { return strings.HasPrefix(flag, state) })
 	}
 	for _, r := range reservations {
-		if r.Active && !isFence(r.Name) && named("RESERVED") {
+		if r.Active && !cluster.IsFence(r.Name) && named("RESERVED") {
 			exempt = exempt.Union(r.Nodes)
 		}
 	}

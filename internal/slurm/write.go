@@ -154,7 +154,7 @@ func (c *Client) updateEach(ctx context.Context, key string, lists []string, set
 }
 
 func checkFence(name string) error {
-	if !isFence(name) {
+	if !cluster.IsFence(name) {
 		return fmt.Errorf("reservation %q is not scalerd's: a fence's name starts with %q", name, cluster.FencePrefix)
 	}
 	return nil

@@ -19,7 +19,7 @@ import (
 
 const (
 	// maxCycles is how many cycles the daemon runs in a row, follow-ups included.
-	maxCycles = 4
+	maxCycles = control.MaxFollowUps + 1
 	// storyLines is how much of the history a failed test prints.
 	storyLines = 150
 )
